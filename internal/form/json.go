@@ -1,0 +1,185 @@
+package form
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// JSON returns the form that stores t as encoding/json does, and refuses the
+// values that would read back changed.
+func JSON(t reflect.Type) (Form, error) { return newJSON(t, false) }
+
+type jsonForm struct {
+	typ       reflect.Type
+	canonical bool
+	risky     bool // some values of the type do not survive, so each is tried
+}
+
+func newJSON(t reflect.Type, canonical bool) (Form, error) {
+	s := survey{canonical: canonical, open: map[reflect.Type]bool{}}
+	if err := s.visit(t); err != nil {
+		return nil, err
+	}
+	return jsonForm{t, canonical, s.risky}, nil
+}
+
+func (jsonForm) String() string { return "json" }
+
+func (f jsonForm) Encode(p unsafe.Pointer) (string, error) {
+	v := reflect.NewAt(f.typ, p).Elem()
+	if f.canonical {
+		v = addressable(v)
+		normalize(v)
+	}
+	text, err := marshal(v)
+	if err != nil {
+		return "", Brief(err)
+	}
+	// The escape is what invalid UTF-8 turns into.
+	if f.risky || strings.Contains(text, `\ufffd`) {
+		back := reflect.New(f.typ)
+		if err := f.Decode(text, back.UnsafePointer()); err != nil {
+			return "", fmt.Errorf("its JSON would not read back: %w", err)
+		}
+		if path, differs := difference(v, back.Elem()); differs {
+			return "", Brief(fmt.Errorf("JSON would not read back equal: %v%s", f.typ, path))
+		}
+	}
+	return text, nil
+}
+
+func (f jsonForm) Decode(text string, p unsafe.Pointer) error {
+	return Brief(json.Unmarshal([]byte(text), reflect.NewAt(f.typ, p).Interface()))
+}
+
+func marshal(v reflect.Value) (string, error) {
+	if v.CanAddr() {
+		v = v.Addr()
+	}
+	var text strings.Builder
+	e := json.NewEncoder(&text)
+	e.SetEscapeHTML(false)
+	err := e.Encode(v.Interface())
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+// addressable returns a shallow copy of v.
+func addressable(v reflect.Value) reflect.Value {
+	c := reflect.New(v.Type()).Elem()
+	c.Set(v)
+	return c
+}
+
+// field returns a field of an addressable struct, usable even if it is an
+// embedded struct of an unexported type.
+func field(v reflect.Value, i int) reflect.Value {
+	f := v.Field(i)
+	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Elem()
+}
+
+// normalize moves v's times to UTC and its negative zeros to zero.
+func normalize(v reflect.Value) {
+	switch t := v.Type(); {
+	case IsTime(t):
+		at := (*time.Time)(v.Addr().UnsafePointer())
+		*at = at.UTC()
+	case v.CanFloat() && v.Float() == 0:
+		v.SetZero()
+	case marshals(t):
+	case t.Kind() == reflect.Array:
+		for i := range v.Len() {
+			normalize(v.Index(i))
+		}
+	case t.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			normalize(field(v, i))
+		}
+	}
+}
+
+func marshals(t reflect.Type) bool { return jsonMethods.on(t) || textMethods.on(t) }
+
+// difference finds where b, which was read back from JSON, departs from a.
+func difference(a, b reflect.Value) (where string, differs bool) {
+	t := a.Type()
+	if t.Kind() == reflect.Struct && !a.CanAddr() {
+		a = addressable(a)
+	}
+	if t.Kind() == reflect.Struct && !b.CanAddr() {
+		b = addressable(b)
+	}
+	switch {
+	case t != b.Type():
+		return fmt.Sprintf(" would turn from %v into %v", t, b.Type()), true
+	case t == timeType:
+		x, y := (*time.Time)(a.Addr().UnsafePointer()), (*time.Time)(b.Addr().UnsafePointer())
+		return " would move, as RFC 3339 lacks its zone's offset", !x.Equal(*y)
+	case marshals(t):
+		x, _ := marshal(addressable(a))
+		y, _ := marshal(addressable(b))
+		return " would change", x != y
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return " is not valid UTF-8", a.String() != b.String()
+	case reflect.Struct:
+		return fieldDifference(a, b)
+	case reflect.Array:
+		return elementDifference(a, b)
+	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
+		return referentDifference(a, b)
+	default:
+		return " would change", !a.Equal(b)
+	}
+}
+
+func fieldDifference(a, b reflect.Value) (string, bool) {
+	for f := range a.Type().Fields() {
+		if skipped(f) {
+			continue
+		}
+		if where, differs := difference(field(a, f.Index[0]), field(b, f.Index[0])); differs {
+			return "." + f.Name + where, true
+		}
+	}
+	return "", false
+}
+
+func elementDifference(a, b reflect.Value) (string, bool) {
+	for i := range a.Len() {
+		if where, differs := difference(a.Index(i), b.Index(i)); differs {
+			return fmt.Sprintf("[%d]%s", i, where), true
+		}
+	}
+	return "", false
+}
+
+func referentDifference(a, b reflect.Value) (string, bool) {
+	switch kind := a.Kind(); {
+	case a.IsNil() || b.IsNil():
+		return " would lose the difference between nil and empty", a.IsNil() != b.IsNil()
+	case kind == reflect.Pointer || kind == reflect.Interface:
+		return difference(a.Elem(), b.Elem())
+	case a.Len() != b.Len():
+		return " would change length", true
+	case kind == reflect.Slice && a.Type().Elem().Kind() == reflect.Uint8:
+		return " would change", !bytes.Equal(a.Bytes(), b.Bytes())
+	case kind == reflect.Slice:
+		return elementDifference(a, b)
+	}
+	for key, x := range a.Seq2() {
+		where, differs := " has a key that would change", true
+		if y := b.MapIndex(key); y.IsValid() {
+			where, differs = difference(x, y)
+		}
+		if differs {
+			return "[" + Quote(fmt.Sprint(key)) + "]" + where, true
+		}
+	}
+	return "", false
+}
