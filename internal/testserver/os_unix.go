@@ -1,0 +1,54 @@
+//go:build unix
+
+package testserver
+
+import (
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var sigPause, sigResume os.Signal = syscall.SIGSTOP, syscall.SIGCONT
+
+// startDetached starts cmd in its own process group, out of the reach of a
+// signal to the test's group.
+func startDetached(cmd *exec.Cmd) error {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	cmd.SysProcAttr.Setpgid = true
+	return cmd.Start()
+}
+
+// reap reports whether p has exited, without waiting for it.
+func reap(p *os.Process) bool {
+	pid, _ := syscall.Wait4(p.Pid, nil, syscall.WNOHANG, nil)
+	return pid == p.Pid
+}
+
+// unprivileged gives dir to a user other than root, and returns the attributes
+// that run a program as that user.
+func unprivileged(dir string) (syscall.SysProcAttr, error) {
+	if os.Geteuid() != 0 {
+		return syscall.SysProcAttr{}, nil
+	}
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return syscall.SysProcAttr{}, err
+	}
+	uid, _ := strconv.Atoi(nobody.Uid) // always decimal on Unix
+	gid, _ := strconv.Atoi(nobody.Gid)
+	return syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}, os.Chown(dir, uid, gid)
+}
+
+// nap sleeps for at most about d. Unlike Go's timers, it does not round a
+// short sleep up to a millisecond.
+func nap(d time.Duration) {
+	timeout := unix.NsecToTimeval(d.Nanoseconds())
+	_, _ = unix.Select(0, nil, nil, nil, &timeout) // a signal cuts it short
+}
