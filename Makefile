@@ -1,0 +1,40 @@
+.DEFAULT_GOAL := help
+.PHONY: help build test test-servers lint bench
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := $(CURDIR)/bin/$(GOLANGCI_VERSION)/golangci-lint
+MODULES := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path '*/testdata/*')))
+SERVERS ?= redis valkey kvrocks
+
+# $(call each,COMMAND) runs COMMAND in every module, and fails if any run does.
+each = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
+
+test test-servers: export TYKE_REQUIRE_SERVERS := 1
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Compile every module, with LMDB and without cgo
+	@scripts/setup lmdb
+	$(call each,go build -tags lmdb -o /dev/null ./...)
+	$(call each,CGO_ENABLED=0 go build -o /dev/null ./...)
+
+test: ## Run every test with the race detector; installs Redis, PostgreSQL and liblmdb if they are missing
+	@scripts/setup redis postgres lmdb
+	$(call each,go test -race -tags lmdb -count=1 ./...)
+
+test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVERS=valkey); needs micromamba
+	@scripts/setup postgres
+	@scripts/test-servers $(SERVERS)
+
+lint: $(GOLANGCI) ## Run go vet and golangci-lint on every module
+	@scripts/setup lmdb
+	$(call each,go vet -tags lmdb ./...)
+	$(call each,$(GOLANGCI) run ./...)
+
+bench: ## Compare Tyke with its peers; takes ROWS=get-64,set-*  JSON=1  ROUNDS=5  PROFILE=cpu.prof
+	@scripts/setup redis postgres lmdb
+	@go -C bench run -tags lmdb . -rows '$(ROWS)' $(if $(JSON),-json) $(if $(ROUNDS),-rounds $(ROUNDS)) $(if $(PROFILE),-cpuprofile $(abspath $(PROFILE)))
+
+$(GOLANGCI):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
