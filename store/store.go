@@ -86,6 +86,7 @@ type Span struct {
 	Start, End string
 	Limit      int  // for a range, the most rows to return; above zero
 	Reverse    bool // from the highest key downwards
+	KeysOnly   bool // the values are not needed, and may be left empty
 
 	Rows []Row // the answer
 }

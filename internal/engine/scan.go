@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tyke-kv/tyke/store"
+)
+
+const scanPage = 256
+
+// Scan implements [driver.Driver]. It reads the keys that start with the first literal.
+func (e *Engine) Scan(ctx context.Context, literals []string, yield func(keys []string) bool) error {
+	ctx, release := e.bind(ctx)
+	defer release()
+	for _, names := range namesStartingWith(literals[0]) {
+		for {
+			heads, now, err := e.peek(ctx, names)
+			if err != nil {
+				return err
+			}
+			keys, err := liveKeys(heads, now, literals)
+			if err != nil || len(keys) > 0 && !yield(keys) {
+				return err
+			}
+			if len(heads) < names.Limit {
+				break
+			}
+			names.Start = heads[len(heads)-1].Key + "\x00"
+		}
+	}
+	return nil
+}
+
+// peek reads one span and the clock, in Unix milliseconds.
+func (e *Engine) peek(ctx context.Context, span store.Span) (rows []store.Row, now int64, err error) {
+	err = e.store.View(ctx, true, func(tx store.Tx) error {
+		spans := []store.Span{span}
+		if err := tx.Read(spans); err != nil {
+			return err
+		}
+		rows, now = spans[0].Rows, tx.Now().UnixMilli()
+		return nil
+	})
+	return rows, now, e.translate(err)
+}
+
+func namesStartingWith(prefix string) []store.Span {
+	hashed := hashedPrefix + clip(prefix, keptOfKey)
+	spans := []store.Span{{Start: hashed, End: after(hashed), Limit: scanPage}}
+	if prefix == "" {
+		return append(spans, store.Span{Start: "\x00", End: reserved, Limit: scanPage})
+	}
+	if nameOf(prefix) == prefix {
+		return append(spans, store.Span{Start: prefix, End: after(prefix), Limit: scanPage})
+	}
+	return spans
+}
+
+func liveKeys(heads []store.Row, now int64, literals []string) (keys []string, err error) {
+	for _, row := range heads {
+		var h head
+		if !h.decode(row.Value) {
+			return nil, corrupt(row.Key)
+		}
+		if !strings.HasPrefix(row.Key, hashedPrefix) {
+			h.key = row.Key
+		}
+		if h.exists() && !h.expired(now) && matches(h.key, literals) {
+			keys = append(keys, h.key)
+		}
+	}
+	return keys, nil
+}
+
+// matches reports whether name is the literals with any text between neighbours.
+func matches(name string, literals []string) bool {
+	rest, ok := strings.CutPrefix(name, literals[0])
+	if len(literals) == 1 {
+		return ok && rest == ""
+	}
+	last := len(literals) - 1
+	for i := 1; ok && i < last; i++ {
+		_, rest, ok = strings.Cut(rest, literals[i])
+	}
+	return ok && strings.HasSuffix(rest, literals[last])
+}
