@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -169,18 +170,33 @@ func TestSentinel(t *testing.T) {
 	wantUnavailable(t, url+"&sentinel_password=hunter9", "WRONGPASS")
 	wantUnavailable(t, url+"-other", "No such master")
 
+	wantPrimary := func(primary *testserver.Redis) {
+		t.Helper()
+		for i, client := range clients {
+			key := fmt.Sprint(primary.Addr, i)
+			var got any
+			for deadline := time.Now().Add(30 * time.Second); got == nil; time.Sleep(20 * time.Millisecond) {
+				if err := set(client, key); time.Now().After(deadline) {
+					t.Fatalf("client %d does not write to the new primary: %v", i, err)
+				}
+				got, _ = primary.Do("GET", key)
+			}
+		}
+	}
 	if err := s.Failover(); err != nil {
 		t.Fatal(err)
 	}
-	for i, client := range clients {
-		key := fmt.Sprint(i)
-		for deadline := time.Now().Add(30 * time.Second); set(client, key) != nil && time.Now().Before(deadline); {
-			time.Sleep(20 * time.Millisecond)
-		}
-		if got, err := s.Nodes[1].Do("GET", key); got != "v" {
-			t.Errorf("client %d: the new primary holds %v, %v", i, got, err)
-		}
+	wantPrimary(s.Nodes[1])
+
+	// This change is not announced, so only asking again finds it.
+	other := testserver.NewRedis(t, testserver.RedisOptions{TLS: true, Password: "hunter2"})
+	host, port, _ := net.SplitHostPort(other.Addr)
+	_, removeErr := s.Watcher.Do("SENTINEL", "REMOVE", testserver.MasterSet)
+	_, monitorErr := s.Watcher.Do("SENTINEL", "MONITOR", testserver.MasterSet, host, port, "1")
+	if err := errors.Join(removeErr, monitorErr); err != nil {
+		t.Fatal(err)
 	}
+	wantPrimary(other)
 }
 
 func TestOpenHonoursContext(t *testing.T) {
@@ -201,6 +217,9 @@ func TestStalledServerFailsCalls(t *testing.T) {
 	t.Parallel()
 	proxy := testserver.NewProxy(t, testserver.SharedRedis(t).Addr)
 	url := "redis://" + proxy.Addr + "?timeout=2s"
+	if os.Getenv("TYKE_SOAK") != "" {
+		url = "redis://" + proxy.Addr
+	}
 	// A context that can be cancelled puts rueidis in pipelining mode.
 	contexts := []context.Context{context.Background(), t.Context()}
 	clients := []rueidis.Client{open(t, url), open(t, url)}
@@ -210,7 +229,10 @@ func TestStalledServerFailsCalls(t *testing.T) {
 	for i, client := range clients {
 		go func() {
 			for range 2 { // on the old connection, and on a new one
-				failures <- client.Do(contexts[i], client.B().Ping().Build()).Error()
+				began := time.Now()
+				err := client.Do(contexts[i], client.B().Ping().Build()).Error()
+				t.Logf("after %v: %v", time.Since(began), err)
+				failures <- err
 			}
 		}()
 	}

@@ -97,6 +97,9 @@ type session interface {
 // serve runs s on a connection to addr until that is lost, the client leaves
 // the node, or the Listener closes. It returns the reason.
 func (l *Listener) serve(addr string, s session) error {
+	if l.ctx.Err() != nil {
+		return driver.ErrClosed
+	}
 	node := l.nodes()[addr]
 	if node == nil {
 		return errNodeLeft

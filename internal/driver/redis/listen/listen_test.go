@@ -193,6 +193,10 @@ func TestRestart(t *testing.T) {
 
 	r.Stop()
 	receive(t, "a wake", woken)
+	eventually(t, "the connection to be given up", func() bool {
+		_, err := l.Watch(t.Context(), "k", func() {})
+		return err != nil
+	})
 	wantFailure(t.Context(), t, l, driver.ErrUnavailable, func() {})
 	if _, err := l.Subscribers(t.Context(), "c"); !errors.Is(err, driver.ErrUnavailable) {
 		t.Errorf("Subscribers: %v", err)
@@ -240,14 +244,11 @@ func TestCallersOwnClient(t *testing.T) {
 
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
-	// Sentinel cannot kill the old primary's connections, so the Listener has
-	// to notice by itself.
 	s := testserver.NewSentinel(t, testserver.RedisOptions{})
 	l := listener(t, s.URL())
 	in, woken := subscribe(t, l, "c"), watch(t, l, "k")
-	for _, node := range s.Nodes {
-		do(t, node, "ACL", "SETUSER", "default", "-client|kill")
-	}
+	// With the sentinel's CLIENT KILL defused, the Listener has to notice by itself.
+	do(t, s.Watcher, "SENTINEL", "SET", testserver.MasterSet, "rename-command", "CLIENT", "EXISTS")
 	check(t, s.Failover())
 	receive(t, "a wake", woken)
 	in.wantGap()
