@@ -75,7 +75,7 @@ func (l *Listener) Subscribers(ctx context.Context, channel string) (int64, erro
 	asking.Wait()
 
 	var total int64
-	answered, lastErr := false, error(rueidis.ErrNoAddr)
+	answered, lastErr := false, rueidis.ErrNoAddr
 	for _, res := range results {
 		if err := refusal(res); err != nil {
 			return 0, fmt.Errorf("PUBSUB NUMSUB: %w", err)
@@ -238,7 +238,7 @@ func (c *channels) wanted() bool {
 func (c *channels) connect() {
 	addrs := slices.Collect(maps.Keys(c.l.nodes()))
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-	err := error(rueidis.ErrNoAddr)
+	err := rueidis.ErrNoAddr
 	for _, addr := range addrs {
 		r := &receiver{channels: c}
 		if err = c.l.serve(addr, r); r.connected || c.l.ctx.Err() != nil {

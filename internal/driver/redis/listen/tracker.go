@@ -16,6 +16,9 @@ import (
 // nobody watches them.
 const maxIdleKeys = 4096
 
+// errJustLost means that a tracker worked until now, so a new one may.
+var errJustLost = errors.New("connection lost")
+
 // A tracker is the session that carries one node's watches. Reading a key on
 // its connection arms the key: the server reports the next write, once.
 type tracker struct {
@@ -80,7 +83,9 @@ func (t *tracker) await(ctx context.Context, done <-chan struct{}) error {
 func (t *tracker) join(key string, asking bool, w *watcher) (*arming, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.err != nil {
+	if t.err != nil && t.conn != nil {
+		return nil, errJustLost
+	} else if t.err != nil {
 		return nil, t.err
 	}
 	a := t.keys[key]

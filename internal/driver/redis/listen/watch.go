@@ -41,7 +41,7 @@ func (l *Listener) Watch(ctx context.Context, key string, wake func()) (cancel f
 
 		reply, _ := errors.AsType[*rueidis.RedisError](err)
 		switch {
-		case errors.Is(err, errNodeLeft):
+		case errors.Is(err, errJustLost), errors.Is(err, errNodeLeft):
 			addr, asking = "", false
 		case l.cluster && errors.Is(err, driver.ErrUnavailable):
 			// Another node knows whether this one has been replaced.

@@ -115,8 +115,10 @@ func TestLostConnectionWakes(t *testing.T) {
 	l := listener(t, proxy.URL(r.URL()))
 	for _, cut := range []testserver.Cut{testserver.BeforeRequest, testserver.MidRequest, testserver.BeforeReply} {
 		earlier := watch(t, l, "cut:earlier")
-		proxy.CutNext(cut, "cut:now")
-		receive(t, "a wake", watch(t, l, "cut:now"))
+		fired := proxy.CutNext(cut, "cut:now")
+		for !isWoken(fired) { // a watch may still meet the previous connection
+			receive(t, "a wake", watch(t, l, "cut:now"))
+		}
 		receive(t, "a wake", earlier)
 	}
 }
