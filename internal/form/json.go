@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -57,14 +58,15 @@ func (f jsonForm) Decode(text string, p unsafe.Pointer) error {
 	return Brief(json.Unmarshal([]byte(text), reflect.NewAt(f.typ, p).Interface()))
 }
 
-func marshal(v reflect.Value) (string, error) {
-	if v.CanAddr() {
-		v = v.Addr()
-	}
+// marshal goes through v's address, so that methods on the pointer count.
+func marshal(v reflect.Value) (string, error) { return Marshal(v.Addr().Interface()) }
+
+// Marshal returns v as JSON, with no escapes for the sake of HTML.
+func Marshal(v any) (string, error) {
 	var text strings.Builder
 	e := json.NewEncoder(&text)
 	e.SetEscapeHTML(false)
-	err := e.Encode(v.Interface())
+	err := e.Encode(v)
 	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
@@ -124,9 +126,10 @@ func difference(a, b reflect.Value) (where string, differs bool) {
 		y, _ := marshal(addressable(b))
 		return " would change", x != y
 	}
+	if t.Kind() == reflect.String && !utf8.ValidString(a.String()) {
+		return " is not valid UTF-8", true
+	}
 	switch t.Kind() {
-	case reflect.String:
-		return " is not valid UTF-8", a.String() != b.String()
 	case reflect.Struct:
 		return fieldDifference(a, b)
 	case reflect.Array:

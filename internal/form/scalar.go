@@ -45,6 +45,9 @@ func (s Scalar) String() string {
 	}
 }
 
+// Numeric reports whether the text is a decimal number.
+func (s Scalar) Numeric() bool { return reflect.Int <= s.kind && s.kind <= reflect.Float64 }
+
 // Raw reports whether the text is the value's own bytes.
 func (s Scalar) Raw() bool { return s.kind == reflect.String || s.kind == bytesKind }
 
