@@ -83,7 +83,7 @@ func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) erro
 	if len(steps) <= maxSteps {
 		t := e.begin()
 		err := t.runSteps(ctx, steps, write)
-		e.txns.Put(t)
+		t.release()
 		if err == nil || len(steps) <= 1 || ctx.Err() != nil || standsForAll(err) {
 			return err
 		}

@@ -35,6 +35,7 @@ type state struct {
 	changes  *btree.Map[string, cell]
 	unpacked []store.Row // the body's rows, once needed
 	cache    *cache      // spilled rows that were read ahead
+	popped   span        // has only removed rows, which the next pop need not walk again
 }
 
 // A cell is a row's value, or the lack of a row.
@@ -140,6 +141,9 @@ func (e *entry) change(subkey string, to cell) {
 	if e.changes == nil {
 		e.changes = new(btree.Map[string, cell])
 	}
+	if to.present && e.popped.contains(subkey) {
+		e.popped = span{}
+	}
 	e.changes.Set(subkey, to)
 }
 
@@ -155,6 +159,11 @@ func (e *entry) packed() []store.Row {
 
 // scan yields the rows of a span. The entry must not change meanwhile.
 func (e *entry) scan(s span) iter.Seq[store.Row] {
+	if s.reverse && s.hi == e.popped.hi {
+		s.hi = e.popped.lo
+	} else if !s.reverse && e.popped.contains(s.lo) {
+		s.lo = e.popped.hi
+	}
 	return func(yield func(store.Row) bool) {
 		switch {
 		case s.lo >= s.hi:

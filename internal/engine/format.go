@@ -96,6 +96,8 @@ const signBit = 1 << 63
 
 func indexKey(position int64) string { return indexTag + sortable(uint64(position)^signBit) }
 
+func scoreKey(score, member string) string { return scoreTag + score + member }
+
 // scoreBits maps scores to integers of the same order. Zero has no sign.
 func scoreBits(score float64) uint64 {
 	if score < 0 {

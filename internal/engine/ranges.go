@@ -131,7 +131,7 @@ func (c *call) zRank() {
 		return
 	}
 	near, far := tagged(scoreTag), tagged(scoreTag)
-	near.hi = scoreTag + found.value + c.Field
+	near.hi = scoreKey(found.value, c.Field)
 	far.lo = near.hi + "\x00"
 	if c.Has(driver.Highest) {
 		near, far = far, near
@@ -161,7 +161,16 @@ func (c *call) zRemRange() {
 }
 
 func (c *call) zPop() {
-	c.list(c.e.take(driver.Range{Stop: c.N - 1, Reverse: c.Has(driver.Highest)}))
+	members := c.e.take(driver.Range{Stop: c.N - 1, Reverse: c.Has(driver.Highest)})
+	if c.list(members); len(members) == 0 {
+		return
+	}
+	last := members[len(members)-1]
+	if c.e.popped = tagged(scoreTag); c.Has(driver.Highest) {
+		c.e.popped.lo = scoreKey(last.Value, last.Key)
+	} else {
+		c.e.popped.hi = scoreKey(last.Value, last.Key) + "\x00"
+	}
 }
 
 func (c *call) zMove() {

@@ -17,6 +17,7 @@ type txn struct {
 	engine *Engine
 	view   func(store.Tx) error // the methods, bound once
 	update func(store.Tx) (store.Batch, error)
+	uses   int
 
 	// The work: steps, or else a chore of the engine's own.
 	steps   []*driver.Step
@@ -54,7 +55,7 @@ func newTxn(e *Engine) *txn {
 	return t
 }
 
-// begin returns a txn with no work, to be put back in the pool after use.
+// begin returns a txn with no work, to be released after use.
 func (e *Engine) begin() *txn {
 	t, _ := e.txns.Get().(*txn)
 	t.steps, t.chore, t.byName, t.once = nil, nil, nil, false
@@ -62,10 +63,18 @@ func (e *Engine) begin() *txn {
 	return t
 }
 
+// release pools the txn, but not forever, since its buffers pin old data.
+func (t *txn) release() {
+	const maxUses = 4096
+	if t.uses++; t.uses < maxUses {
+		t.engine.txns.Put(t)
+	}
+}
+
 // maintain commits what chore does to the named entries. It may call it again.
 func (e *Engine) maintain(ctx context.Context, names []string, chore func(*txn)) error {
 	t := e.begin()
-	defer e.txns.Put(t)
+	defer t.release()
 	for _, name := range names {
 		t.named(name)
 	}

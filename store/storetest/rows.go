@@ -40,7 +40,7 @@ func randomKey(random *rand.Rand) string {
 }
 
 func readsMatchAModel(s *subject) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a repeatable test
+	random := rand.New(rand.NewPCG(1, 2))
 	want := model{}
 	if version := s.get(store.FormatKey); version != "" {
 		want[store.FormatKey] = version

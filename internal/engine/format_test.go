@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/store"
+	"github.com/tyke-kv/tyke/store/memory"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden file")
+
+// sample returns the rows of one key of each layout.
+func sample(t *testing.T) (rows []store.Row) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProbe(t, store.Local, new(clock).now)
+		c := open(t, &peerStore{probe: p})
+		c.peers.id = "engine"
+		c.must(store.CheckFormat(t.Context(), p))
+		big := strings.Repeat("x", maxPackedBytes)
+		c.do(
+			set("string", "text"),
+			expiring(set("expiring", "text"), driver.Renew, 1000),
+			set(strings.Repeat("k", maxPlainKey+1), "text"),
+			command{Op: driver.SetRange, Key: "array", N: 2*chunkSize + 1, Value: "text"},
+			command{Op: driver.PFAdd, Key: "hyperloglog", Args: []string{"a"}},
+			command{Op: driver.HSet, Key: "hash", Args: []string{"a", "1", "b", "2"}},
+			command{Op: driver.SAdd, Key: "set", Args: []string{"a", "b"}},
+			command{Op: driver.LPush, Key: "list", Args: []string{"b", "a"}, Flags: driver.Front},
+			command{Op: driver.ZAdd, Key: "zset", Args: []string{"-1.5", "a", "2", "b"}},
+			command{Op: driver.LPush, Key: "spilled", Args: []string{"a", big}},
+		)
+		c.do(command{Op: driver.ZAdd, Key: "spilled", Args: []string{"1", "a", "2", big}, Flags: driver.Replace})
+		c.watch("watched")
+		c.subscribe("channel")
+		rows = p.rows()
+	})
+	return rows
+}
+
+// abridge quotes text, with long runs of one byte counted.
+func abridge(text string) string {
+	var parts []string
+	for from, i := 0, 0; from < len(text); {
+		n := len(text[i:]) - len(strings.TrimLeft(text[i:], "x"))
+		if n == 0 {
+			n = len(text[i:]) - len(strings.TrimLeft(text[i:], "k"))
+		}
+		switch {
+		case i == len(text):
+			parts, from = append(parts, fmt.Sprintf("%+q", text[from:])), i
+		case n > 16:
+			parts = append(parts, fmt.Sprintf("%+q %d*%q", text[from:i], n, text[i]))
+			from, i = i+n, i+n
+		default:
+			i++
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func TestFormatIsPinned(t *testing.T) {
+	path := fmt.Sprintf("testdata/format-%d.golden", store.FormatVersion)
+	var got strings.Builder
+	for _, row := range sample(t) {
+		fmt.Fprintf(&got, "%s\n\t= %s\n", abridge(row.Key), abridge(row.Value))
+	}
+	if *update {
+		if err := os.WriteFile(path, []byte(got.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want, err := os.ReadFile(path); err != nil || got.String() != string(want) {
+		t.Errorf("the rows differ from %s (%v), so they need a new format version:\n%s", path, err, &got)
+	}
+}
+
+// FuzzRows gives a key any head and any one row. No command may panic, and a
+// head that parses must survive being written again.
+func FuzzRows(f *testing.F) {
+	for _, value := range []string{
+		"", "\x01text", "\x21\x01text", "\x07", "\x09\x00\xff\x1f", "\x0c\x00\x02\x01", "\x0d\x00\x02",
+		"\x02\x01\x02ma\x011", "\x05\x01\x02sa\x00", "\x04\x03\x00\x09", "\x01HYLL\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f",
+	} {
+		f.Add(value, "m"+strings.Repeat("x", keptOfSubkey), "\x05ab")
+		f.Add(value, "s", "")
+	}
+	f.Fuzz(func(t *testing.T, value, subkey, content string) {
+		var h, again head
+		if h.decode(value) && (!again.decode(h.encode()) || again != h) {
+			t.Fatalf("%+v reads back as %+v", h, again)
+		}
+		if h.size > 1<<16 {
+			return // too slow to fuzz
+		}
+		damaged := store.Batch{Writes: []store.Write{{Key: "k", Value: value}, {Key: rowsOf("k", h.generation) + clip(subkey, 400), Value: content}}}
+		c := open(t, memory.New(nil))
+		for op := driver.Exists; int(op) < len(commands); op++ {
+			c.must(c.store.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) { return damaged, nil }))
+			extra := &driver.Extra{Keys: []string{"k"}, Range: driver.Range{Stop: 1}}
+			err := c.try(t.Context(), command{Op: op, Key: "k", Field: "1", Value: "1", Args: []string{"1", "1"}, N: 1, M: 2, Extra: extra})
+			if _, failed := errors.AsType[*driver.Failure](err); err != nil && !failed && !errors.Is(err, store.ErrCorrupt) {
+				t.Fatalf("%v: %v", op, err)
+			}
+		}
+	})
+}
