@@ -7,8 +7,8 @@ type Command struct {
 	Op     Op
 	Flags  Flags
 	Number Number
-	Key    string   // the key acted on; of several, the destination
-	Field  string   // the one hash field or member
+	Key    string // the key acted on; of several, the destination
+	Field  string // the one hash field or member
 	Value  string
 	Args   []string // not empty, unless with Replace
 	N, M   int64
@@ -138,5 +138,6 @@ const (
 	MaxMember = 1 << 20   // bytes in a member or a hash field's name
 	MaxValue  = 64 << 20  // bytes in a value, a list element or a message
 	MaxArray  = 512 << 20 // bytes in an array
+	MaxKeys   = 1000      // further keys of one command
 	MaxStep   = 512 << 20 // bytes in a step, counting 16 more for each operand
 )

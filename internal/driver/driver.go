@@ -53,6 +53,7 @@ type Message struct {
 type Step struct {
 	Checks   []Check
 	Commands []Command
+	Size     int // roughly, in bytes
 
 	Replies []Reply // one per command; allocated by the caller, zeroed
 	Err     error   // a *Failure if one check or command is the cause
@@ -90,4 +91,13 @@ type Reply struct {
 	Str   string
 	List  []string
 	Found []bool
+}
+
+// Size returns roughly how many bytes the reply holds.
+func (r *Reply) Size() int {
+	size := len(r.Str)
+	for _, element := range r.List {
+		size += len(element)
+	}
+	return size
 }

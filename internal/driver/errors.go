@@ -18,7 +18,7 @@ var (
 
 // A Failure is the error of a step that one of its checks or commands stopped.
 type Failure struct {
-	Check bool   // Index is into Checks, not Commands
+	Check bool // Index is into Checks, not Commands
 	Index int
 	Key   string // the key at fault, if it is not that command's Key
 	Raw   string // with ErrNotNumber, what is stored

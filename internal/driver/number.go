@@ -3,8 +3,8 @@ package driver
 import (
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
+	"strings"
 )
 
 // A Number is a numeric type: it fixes the range and rounding of an increment.
@@ -65,33 +65,42 @@ func (n Number) Add(stored, addend string) (string, error) {
 }
 
 func (n Number) addFloats(stored, addend string) (string, error) {
-	x, err := n.parseFloat(stored)
+	x, err := n.ParseFloat(stored)
 	if err != nil {
 		return "", err
 	}
-	y, _ := n.parseFloat(addend)
+	y, _ := n.ParseFloat(addend)
 	sum := n.round(x + y)
 	if math.IsInf(sum, 0) || math.IsNaN(sum) {
 		return "", ErrOverflow
 	}
-	// The Redis script has only printf, so this is the form that it can write too.
+	return n.FormatFloat(sum), nil
+}
+
+// FormatFloat returns the one text of a finite value of the type: the first of
+// printf's %.15g to %.17g (%.6g to %.9g for Float32) that reads back equal. The
+// Redis script can write that too.
+func (n Number) FormatFloat(x float64) string {
+	if x == 0 {
+		return "0"
+	}
 	digits := 15
 	if n == Float32 {
 		digits = 6
 	}
 	for ; ; digits++ {
-		text := strconv.FormatFloat(sum, 'g', digits, 64)
-		if back, _ := n.parseFloat(text); back == sum {
-			return text, nil
+		text := strconv.FormatFloat(x, 'g', digits, 64)
+		if back, _ := strconv.ParseFloat(text, 64); n.round(back) == x {
+			return text
 		}
 	}
 }
 
 func (n Number) within(text, lowest, highest string) (bool, error) {
 	if n.Float() {
-		x, err := n.parseFloat(text)
-		lo, _ := n.parseFloat(lowest)
-		hi, _ := n.parseFloat(highest)
+		x, err := n.ParseFloat(text)
+		lo, _ := n.ParseFloat(lowest)
+		hi, _ := n.ParseFloat(highest)
 		return (lowest == "" || lo <= x) && (highest == "" || x <= hi), err
 	}
 	if !plainInteger(text) {
@@ -101,11 +110,10 @@ func (n Number) within(text, lowest, highest string) (bool, error) {
 	return (lowest == "" || bigInteger(lowest).Cmp(x) <= 0) && (highest == "" || x.Cmp(bigInteger(highest)) <= 0), nil
 }
 
-var decimal = regexp.MustCompile(`^[-+.0-9eE]+$`)
-
-func (n Number) parseFloat(text string) (float64, error) {
+// ParseFloat reads a finite decimal number, and rounds it to the type.
+func (n Number) ParseFloat(text string) (float64, error) {
 	x, err := strconv.ParseFloat(text, 64)
-	if err != nil || !decimal.MatchString(text) {
+	if err != nil || strings.Trim(text, "-+.0123456789eE") != "" || math.IsInf(n.round(x), 0) {
 		return 0, ErrNotNumber
 	}
 	return n.round(x), nil
@@ -138,4 +146,17 @@ func plainInteger(text string) bool {
 func bigInteger(text string) *big.Int {
 	x, _ := new(big.Int).SetString(text, 10)
 	return x
+}
+
+// FormatScore returns the text of a sorted set's score.
+func FormatScore(score float64) string {
+	switch {
+	case math.IsInf(score, 1):
+		return "inf"
+	case math.IsInf(score, -1):
+		return "-inf"
+	case score == math.Trunc(score) && math.Abs(score) < 1<<53:
+		return strconv.FormatInt(int64(score), 10)
+	}
+	return strconv.FormatFloat(score, 'g', -1, 64)
 }

@@ -1,0 +1,281 @@
+-- Runs steps, each all or nothing. Redis cannot roll back, so a step's guards
+-- prove that its writes will succeed before the first one runs.
+--
+-- ARGV[1] is a program, which program.go writes and explains. Instructions take
+-- their operands from the rest of ARGV, in order. For each step the reply holds 0
+-- and the step's results, or else the origin of the instruction that failed, the
+-- cause, a detail and whether the step had begun to apply.
+local KEYS, ARGV, call, read = KEYS, ARGV, redis.pcall, struct.unpack
+local type, tonumber, unpack, format, find = type, tonumber, unpack, string.format, string.find
+
+local function failed(reply) return type(reply) == 'table' and reply.err end
+
+-- The clock, in microseconds, is read once per step and never repeats.
+local now, before = nil, 0
+local function clock()
+  if not now then
+    local time = call('TIME')
+    now = math.max(time[1] * 1e6 + time[2], before + 1)
+    before = now
+  end
+  return now
+end
+
+-- Numbers are doubles here, so a long integer is cut into two halves.
+local function isInteger(text) return find(text, '^%-?[1-9]%d*$') and #text <= (text:byte() == 45 and 21 or 20) or text == '0' end
+
+local function halves(text)
+  local sign, digits = text:match('^(%-?)(%d+)$')
+  sign = sign == '' and 1 or -1
+  return sign * (tonumber(digits:sub(1, -11)) or 0), sign * digits:sub(-10)
+end
+
+local function below(a, b)
+  local ah, al = halves(a)
+  local bh, bl = halves(b)
+  return (ah - bh) * 1e10 + (al - bl) < 0
+end
+
+local function addIntegers(a, b)
+  local ah, al = halves(a)
+  local bh, bl = halves(b)
+  local high, low, sign = ah + bh, al + bl, ''
+  if high * 1e10 + low < 0 then high, low, sign = -high, -low, '-' end
+  high, low = high + math.floor(low / 1e10), low % 1e10
+  return high == 0 and format('%s%d', sign, low) or format('%s%d%010d', sign, high, low)
+end
+
+-- toFloat and formatFloat match driver.Number's ParseFloat and FormatFloat.
+local function round(x, bits)
+  if bits == 32 then x = read('f', struct.pack('f', x)) end
+  return x - x == 0 and x
+end
+
+local function toFloat(text, bits)
+  local x = not find(text, '[^-+.%deE]') and tonumber(text)
+  return x and round(x, bits)
+end
+
+local function formatFloat(x, bits)
+  if x == 0 then return '0' end
+  for digits = bits == 32 and 6 or 15, 17 do
+    local text = format('%.' .. digits .. 'g', x)
+    if round(tonumber(text), bits) == x then return text end
+  end
+end
+
+-- sameList compares a reply with n operands from a on. Modes 3 to 6 are: in order,
+-- in order with scores, in any order, and pairs in any order.
+local function sameList(mode, list, a, n)
+  if #list ~= n then return false end
+  if mode <= 4 then
+    for i = 1, n do
+      local want = ARGV[a + i - 1]
+      if list[i] ~= want and (mode == 3 or i % 2 == 1 or tonumber(list[i]) ~= tonumber(want)) then return false end
+    end
+    return true
+  end
+  local last, seen = mode - 5, {}
+  for i = a, a + n - 1, last + 1 do seen[ARGV[i]] = ARGV[i + last] end
+  for i = 1, n, last + 1 do
+    if seen[list[i]] ~= list[i + last] then return false end
+  end
+  return true
+end
+
+local function get(key, field)
+  if field then return call('HGET', key, field) end
+  return call('GET', key)
+end
+
+local program, pc, a = ARGV[1], 1, 2
+local out, size, sums = {}, 0, {}
+while pc < #program do
+  local stop, nextOperand
+  stop, nextOperand, pc = read('<I4I4', program, pc)
+  size = size + 1
+  out[size], now = 0, nil
+  local status, summed, written = size, 0, 0
+  local cause, detail, begun, assumed, deadline, fresh
+
+  while pc < stop do
+    local op, mode, n, k = read('<BBHI4', program, pc)
+    local key, reply = KEYS[k], nil
+
+    if op <= 4 then -- a command of n operands, with the key after the first
+      if not key then
+        reply = call(unpack(ARGV, a, a + n - 1))
+      elseif n == 1 then
+        reply = call(ARGV[a], key)
+      elseif n == 2 then
+        reply = call(ARGV[a], key, ARGV[a + 1])
+      else
+        reply = call(ARGV[a], key, unpack(ARGV, a + 1, a + n - 1))
+      end
+      a = a + n
+      if type(reply) == 'table' and reply.err then
+        cause, detail = reply.err, key
+      elseif op == 0 then -- apply
+        begun = true
+        if mode == 1 then
+          size = size + 1
+          out[size] = reply
+        end
+      elseif op <= 2 then -- same, differs
+        local same
+        if mode == 0 then
+          same, a = reply == ARGV[a], a + 1
+        elseif mode == 1 then
+          same = not reply
+        elseif mode == 2 then
+          same, a = reply and tonumber(reply) == tonumber(ARGV[a]), a + 1
+        else
+          n = tonumber(ARGV[a])
+          same, a = sameList(mode, reply, a + 1, n), a + 1 + n
+        end
+        if (not same) == (op == 1) then cause = 'check' end
+      elseif op == 3 then -- within
+        local text, low, high = tostring(reply or 0), ARGV[a], ARGV[a + 1]
+        local x = mode > 0 and toFloat(text, mode)
+        a = a + 2
+        if x then
+          if low ~= '' and x < toFloat(low, mode) or high ~= '' and x > toFloat(high, mode) then cause = 'check' end
+        elseif mode > 0 or not isInteger(text) then
+          cause, detail = 'number', text
+        elseif low ~= '' and below(text, low) or high ~= '' and below(high, text) then
+          cause = 'check'
+        end
+      end -- and 4, probe, only has to succeed
+
+    elseif op <= 8 then -- on a value, or with n odd on a hash field
+      local field, cell = n % 2 == 1 and ARGV[a], nil
+      a = a + n % 2
+      if n >= 2 then -- the step's earlier writes count
+        assumed, cell = assumed or {}, field and k .. ':' .. field or k
+        reply = assumed[cell]
+      end
+      if reply == nil and op ~= 6 and (op ~= 7 or mode > 0) then reply = get(key, field) end
+      if type(reply) == 'table' then
+        cause, detail = reply.err, key
+      elseif op == 5 then -- sum
+        local stored, addend, sum = reply or '0', ARGV[a], nil
+        if mode > 1 then
+          local x = toFloat(stored, mode)
+          sum = x and round(x + toFloat(addend, mode), mode)
+          sum, cause = sum and formatFloat(sum, mode), not x and 'number' or not sum and 'overflow'
+        elseif not isInteger(stored) then
+          cause = 'number'
+        elseif #stored < 15 and #addend < 15 then
+          if mode == 1 or cell then
+            local x = stored + addend
+            if mode == 1 and (x < tonumber(ARGV[a + 1]) or x > tonumber(ARGV[a + 2])) then cause = 'overflow' end
+            sum = cell and format('%d', x)
+          end
+        else
+          sum = addIntegers(stored, addend)
+          local low, high = '-9223372036854775808', '9223372036854775807'
+          if mode == 1 then low, high = ARGV[a + 1], ARGV[a + 2] end
+          if below(sum, low) or below(high, sum) then cause = 'overflow' end
+        end
+        summed, detail = summed + 1, stored
+        sums[summed] = sum or -a -- or where the addend is, if Redis can add it
+        a = a + (mode == 1 and 3 or 1)
+        if cell then assumed[cell] = sum end
+      elseif op == 6 then -- store the next sum
+        written = written + 1
+        local sum = sums[written]
+        if type(sum) == 'number' then
+          if field then reply = call('HINCRBY', key, field, ARGV[-sum]) else reply = call('INCRBY', key, ARGV[-sum]) end
+          sum = reply
+        elseif field then
+          reply = call('HSET', key, field, sum)
+        else
+          reply = call('SET', key, sum, 'KEEPTTL')
+        end
+        if type(reply) == 'table' then cause = reply.err end
+        begun = begun or not cause
+        if mode == 1 then
+          size = size + 1
+          out[size] = sum
+        end
+      elseif op == 7 then -- assume: 0 set, 1 set if absent, 2 delete if equal, 3 delete if past
+        local operand = ARGV[a]
+        a = a + 1
+        if mode == 0 then
+          assumed[cell] = n < 4 and operand
+        elseif mode == 1 then
+          assumed[cell] = reply or operand
+        elseif mode == 2 and reply == operand or mode == 3 and operand * 1000 <= clock() then
+          assumed[cell] = false
+        end
+      else -- delete if equal
+        if reply ~= ARGV[a] then
+          reply = 0
+        elseif field then
+          reply = call('HDEL', key, field)
+        else
+          reply = call('UNLINK', key)
+        end
+        cause, a = failed(reply), a + 1
+        begun = begun or not cause
+        if mode == 1 then
+          size = size + 1
+          out[size] = reply
+        end
+      end
+
+    elseif op == 9 then -- add the clock to operand n, in microseconds or milliseconds
+      local open, offset = ARGV[a + n]:match('^(%(?)(.*)')
+      ARGV[a + n] = format('%s%d', open, (mode == 1 and math.floor(clock() / 1000) or clock()) + offset)
+
+    elseif op == 10 then -- remember the deadline of the key, or of its parts, or a new one
+      deadline = call('PEXPIRETIME', key)
+      fresh = deadline == -2
+      for i = a + 1, a + n - 1 do
+        if deadline == -2 then deadline = call('PEXPIRETIME', ARGV[i]) end
+      end
+      if deadline == -2 and ARGV[a] ~= '0' then deadline = math.floor(clock() / 1000) + ARGV[a] end
+      cause, a = failed(deadline), a + n
+
+    elseif op == 11 then -- restore it, if the key is new or was replaced
+      if deadline > 0 and (fresh or mode == 1) then cause = failed(call('PEXPIREAT', key, format('%d', deadline))) end
+
+    elseif op == 12 then -- move what a ZRANGE returns to the key, with a new score or their own
+      local score, source = ARGV[a], ARGV[a + 2]
+      reply = call(unpack(ARGV, a + 1, a + n - 1))
+      cause, a = failed(reply), a + n
+      for first = 1, #reply, 2000 do
+        local members, scored = {}, {}
+        for i = first, math.min(first + 1999, #reply), 2 do
+          members[#members + 1] = reply[i]
+          scored[i - first + 1], scored[i - first + 2] = score == '' and reply[i + 1] or score, reply[i]
+        end
+        cause = failed(call('ZADD', key, unpack(scored)))
+        if cause then break end
+        begun, cause = true, failed(call('ZREM', source, unpack(members)))
+        if cause then break end
+      end
+      if mode == 1 then
+        size = size + 1
+        out[size] = reply
+      end
+
+    elseif op == 13 then -- tell the time
+      size = size + 1
+      out[size] = clock()
+
+    else -- fail
+      cause, detail = ARGV[a], key
+    end
+
+    if cause then
+      for i = status + 4, size do out[i] = nil end
+      out[status], out[status + 1] = read('<i4', program, pc + 8), cause
+      out[status + 2], out[status + 3] = detail or '', begun and 1 or 0
+      size, pc, a = status + 3, stop, nextOperand
+    else
+      pc = pc + 12
+    end
+  end
+end
+return out

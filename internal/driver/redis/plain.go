@@ -1,0 +1,84 @@
+package redis
+
+import (
+	"github.com/redis/rueidis"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// isNative reports whether Redis's own command means just what c does. With
+// Replace, that is after an UNLINK.
+func isNative(c *driver.Command) bool {
+	switch c.Op {
+	case driver.Time, driver.Subscribers, driver.DeleteIf, driver.HDeleteIf, driver.ZMove:
+		return false
+	case driver.LMove, driver.ZUnion, driver.ZInter, driver.ZUnionStore, driver.ZInterStore:
+		return false // they let some keys of another type pass
+	case driver.Incr, driver.HIncr:
+		if c.Number != driver.Int64 {
+			return false
+		}
+	default:
+	}
+	onClock := c.Op == driver.ZAdd && c.Has(driver.FromNow) || c.Extra != nil && (c.Range.Min.FromNow || c.Range.Max.FromNow)
+	return !onClock && !needsExpiry(c)
+}
+
+// needsExpiry reports whether c's expiry takes commands of its own.
+func needsExpiry(c *driver.Command) bool {
+	switch e := c.Expiry; {
+	case e.Mode == driver.Natural:
+		return false
+	case len(c.Group()) > 0:
+		return true
+	case c.Op == driver.Set:
+		return setExpiry(c) == ""
+	default:
+		return e.Mode == driver.Renew || e.Millis > 0 || c.Replaces()
+	}
+}
+
+func (f *flight) packPlain(s *driver.Step) {
+	add := func() {
+		for i := range s.Commands {
+			c := &s.Commands[i]
+			if c.Has(driver.Replace) {
+				if f.send(c.Key, []string{"UNLINK", c.Key}, nil); len(c.Args) == 0 {
+					continue
+				}
+			}
+			w := f.words.of(c, false)
+			f.send(c.Key, w.head, w.tail)
+		}
+	}
+	if len(s.Commands) == 1 && !s.Commands[0].Has(driver.Replace) {
+		add()
+	} else {
+		f.transaction(add)
+	}
+}
+
+func unpackPlain(s *driver.Step, replies []rueidis.RedisMessage) {
+	for i := range s.Commands {
+		c := &s.Commands[i]
+		if c.Has(driver.Replace) {
+			if replies = replies[1:]; len(c.Args) == 0 {
+				continue
+			}
+		}
+		if err := replies[0].Error(); err != nil && !rueidis.IsRedisNil(err) {
+			if s.Err = errUnclear; !vague(c) {
+				s.Err = &driver.Failure{Index: i, Err: refusal(err.Error())}
+			}
+			return
+		}
+		absorb(&s.Replies[i], c, &replies[0])
+		replies = replies[1:]
+	}
+}
+
+// vague reports whether Redis's own errors for c say too little: they do not
+// tell a bad number from an overflow, nor which of several keys is at fault.
+func vague(c *driver.Command) bool {
+	return isSum(c) || len(c.Others()) > 0
+}

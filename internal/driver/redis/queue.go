@@ -1,0 +1,190 @@
+package redis
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+const (
+	// maxCalls is the most calls in one flight.
+	maxCalls = 1024
+
+	// Few flights at a time make large ones. A distant server needs more, or
+	// callers would wait a whole round trip for their turn.
+	minLanes, maxLanes = 2, 32
+	latencyPerLane     = 100 * time.Microsecond
+)
+
+// A call is one caller's steps, on their way.
+type call struct {
+	steps []*driver.Step
+	done  chan struct{}
+
+	// A careful call shares no command, sends scripts as text rather than by
+	// hash, and takes no short cut whose failure would be unclear.
+	careful bool
+}
+
+var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
+
+// A queue holds the calls that wait for a lane. A sender takes all of them as
+// soon as it has one, and never waits for more.
+type queue struct {
+	driver  *Driver
+	senders sync.WaitGroup
+
+	mu       sync.Mutex
+	waiting  []*call
+	flying   int           // lanes in use
+	boarding bool          // a sender is about to take the waiting calls
+	crowded  bool          // the latest flight had company
+	latency  time.Duration // of a small flight
+	closed   bool
+}
+
+// submit sends steps and waits for their results, as Do does, but only once.
+func (q *queue) submit(ctx context.Context, steps []*driver.Step, careful bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := calls.Get().(*call)
+	c.steps, c.careful = steps, careful
+	cancelled := ctx.Done()
+
+	q.mu.Lock()
+	if q.closed {
+		q.mu.Unlock()
+		return driver.ErrClosed
+	}
+	q.waiting = append(q.waiting, c)
+	if cancelled == nil && q.flying == 0 && !q.crowded {
+		// A lone caller who cannot be cancelled is its own sender.
+		q.flying++
+		q.senders.Add(1)
+		q.fly()
+		q.flying--
+		q.senders.Done()
+	}
+	q.launch()
+	q.mu.Unlock()
+
+	if cancelled == nil {
+		<-c.done
+	} else {
+		select {
+		case <-c.done:
+		case <-cancelled:
+			return q.abandon(c, ctx.Err())
+		}
+	}
+	c.steps = nil
+	calls.Put(c)
+	return nil
+}
+
+// launch starts a sender if there are calls and a lane for one.
+func (q *queue) launch() {
+	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maxLanes)
+	if len(q.waiting) > 0 && !q.boarding && q.flying < lanes {
+		q.flying++
+		q.boarding = true
+		q.senders.Add(1)
+		go q.send(q.crowded)
+	}
+}
+
+func (q *queue) send(crowded bool) {
+	defer q.senders.Done()
+	for {
+		if crowded {
+			runtime.Gosched() // callers that can run are about to join
+		}
+		q.mu.Lock()
+		q.boarding = false
+		if len(q.waiting) > 0 {
+			q.fly()
+		}
+		if len(q.waiting) == 0 || q.boarding {
+			q.flying--
+			q.mu.Unlock()
+			return
+		}
+		q.boarding, crowded = true, true
+		q.mu.Unlock()
+	}
+}
+
+// fly sends the waiting calls. It gives up q.mu meanwhile.
+func (q *queue) fly() {
+	f := newFlight(q.driver)
+	n := min(len(q.waiting), maxCalls)
+	f.calls = append(f.calls, q.waiting[:n]...)
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	q.crowded = n > 1 || q.flying > 1
+	q.launch()
+	q.mu.Unlock()
+
+	start := time.Now()
+	stalled := f.run()
+	took := time.Since(start)
+	f.land()
+
+	q.mu.Lock()
+	switch {
+	case stalled != nil: // those behind it would only wait as long again
+		q.fail(unavailable(stalled))
+	case took < q.latency || q.latency == 0:
+		q.latency = took
+	case n <= 8:
+		q.latency += (min(took, 2*q.latency) - q.latency) / 16
+	}
+}
+
+// abandon withdraws a call whose context has ended.
+func (q *queue) abandon(c *call, cause error) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if i := slices.Index(q.waiting, c); i >= 0 {
+		q.waiting = slices.Delete(q.waiting, i, i+1)
+		return cause
+	}
+	select {
+	case <-c.done:
+		return nil
+	default:
+	}
+	if slices.ContainsFunc(c.steps, (*driver.Step).Writes) {
+		return fmt.Errorf("%w: %w", driver.ErrOutcomeUnknown, cause)
+	}
+	return cause
+}
+
+// fail ends the waiting calls, none of which was sent.
+func (q *queue) fail(err error) {
+	for _, c := range q.waiting {
+		for _, s := range c.steps {
+			s.Err = err
+		}
+		c.done <- struct{}{}
+	}
+	q.waiting = nil
+}
+
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.fail(driver.ErrClosed)
+}
+
+func (q *queue) isClosed() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.closed
+}

@@ -1,0 +1,84 @@
+package redis
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/redis/rueidis"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// absorb adds a message, in RESP2 or RESP3, to the reply of c. A command that was
+// split has several.
+func absorb(r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
+	switch c.Op.Form() {
+	case driver.NoReply:
+	case driver.Integer:
+		switch {
+		case m.IsNil():
+			r.Nil = c.Op != driver.Set
+		case c.Op == driver.Set:
+			r.Int = 1
+		default:
+			n, _ := m.AsInt64()
+			if c.Op == driver.LPush {
+				r.Int = 0
+			}
+			r.Int += n
+		}
+	case driver.Text, driver.Score:
+		if m.IsInt64() {
+			n, _ := m.ToInt64()
+			r.Str = itoa(n)
+		} else if r.Nil = m.IsNil(); !r.Nil {
+			r.Str, _ = m.ToString()
+		}
+	case driver.Ordered, driver.Unordered, driver.Pairs:
+		r.List = flatten(r.List, m)
+	case driver.Lookup:
+		values, _ := m.ToArray()
+		for i := range values {
+			r.Found = append(r.Found, !values[i].IsNil())
+		}
+		r.List = flatten(r.List, m)
+	case driver.Membership:
+		values, _ := m.ToArray()
+		for i := range values {
+			found, _ := values[i].AsBool()
+			r.Found = append(r.Found, found)
+		}
+	case driver.Page:
+		page, _ := m.AsScanEntry()
+		if r.List = page.Elements; page.Cursor != 0 {
+			r.Str = strconv.FormatUint(page.Cursor, 10)
+		}
+	}
+}
+
+// flatten appends the texts in an array, a set, a map or an array of pairs.
+func flatten(texts []string, m *rueidis.RedisMessage) []string {
+	if m.IsMap() {
+		entries, _ := m.AsStrMap()
+		texts = slices.Grow(texts, 2*len(entries))
+		for field, value := range entries {
+			texts = append(texts, field, value)
+		}
+		return texts
+	}
+	values, _ := m.ToArray()
+	width := 1
+	if len(values) > 0 && values[0].IsArray() {
+		width = 2
+	}
+	texts = slices.Grow(texts, width*len(values))
+	for i := range values {
+		if width == 2 {
+			texts = flatten(texts, &values[i])
+		} else {
+			text, _ := values[i].ToString()
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
