@@ -1,0 +1,74 @@
+package tyke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/turns"
+)
+
+// A DB runs operations. It is safe for concurrent use, and faster for it: open
+// one and share it.
+type DB struct {
+	prefix  string
+	main    *route // for schemas that name no instance
+	routes  map[string]*route
+	futures chan none // holds a token per running future
+	poppers turns.Table[none]
+	closed  chan none
+	close   func() error
+}
+
+// A route leads to the backend of one instance.
+type route struct {
+	instance string
+	driver   driver.Driver
+	sharded  bool
+	rivals   turns.Table[committed]
+}
+
+var errClosed = fmt.Errorf("tyke: %w", ErrClosed)
+
+func newDB(prefix string, routes map[string]*route) *DB {
+	db := &DB{prefix: prefix, main: routes[""], routes: routes, futures: make(chan none, maxFutures), closed: make(chan none)}
+	db.close = sync.OnceValue(func() (err error) {
+		close(db.closed)
+		for _, r := range routes {
+			err = errors.Join(err, r.driver.Close())
+		}
+		return err
+	})
+	return db
+}
+
+// Close ends waiting calls and subscriptions, and frees connections and files.
+// Later calls fail with [ErrClosed]. A client or pool of the caller's stays open.
+func (db *DB) Close() error { return db.close() }
+
+func (db *DB) begin(ctx context.Context) (*step, error) {
+	if err := outsidePhase(ctx); err != nil {
+		return nil, err
+	}
+	return newStep(ctx, db), nil
+}
+
+func (db *DB) route(instance string) (*route, error) {
+	if instance == "" {
+		return db.main, nil
+	}
+	if r := db.routes[instance]; r != nil {
+		return r, nil
+	}
+	return nil, fmt.Errorf("%w for the instance %q; give Open a tyke.Route", ErrNoRoute, instance)
+}
+
+// enter returns an instance's route, for a call that is no step.
+func (db *DB) enter(ctx context.Context, instance string) (*route, error) {
+	if err := outsidePhase(ctx); err != nil {
+		return nil, err
+	}
+	return db.route(instance)
+}

@@ -1,0 +1,104 @@
+package tyke
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// ErrNotFound means that a value is missing. It concerns one result: the step
+// that it belongs to was applied.
+var ErrNotFound = errors.New("not found")
+
+// These errors mean that nothing of the step was applied.
+var (
+	// ErrCheckFailed means that a check, such as MustExist, did not hold.
+	ErrCheckFailed = driver.ErrCheckFailed
+	// ErrWrongType means that a key holds something other than its shape.
+	ErrWrongType = driver.ErrWrongType
+	// ErrOverflow means that an increment would leave its type's range.
+	ErrOverflow = driver.ErrOverflow
+	// ErrInvalid means that an argument cannot be stored or makes no sense.
+	ErrInvalid = errors.New("invalid argument")
+	// ErrTooLarge means that a key, a value or a step is past its size limit.
+	ErrTooLarge = driver.ErrTooLarge
+	// ErrFull means that the server is out of memory or disk space.
+	ErrFull = driver.ErrFull
+	// ErrUnavailable means that the server could not be reached or is not ready.
+	ErrUnavailable = driver.ErrUnavailable
+	// ErrClosed means that the [DB] is closed.
+	ErrClosed = driver.ErrClosed
+	// ErrConflict means that a transaction's reads kept changing for a minute.
+	ErrConflict = errors.New("transaction kept conflicting with other writers")
+	// ErrCrossSlot means that a step's keys lie in different Cluster slots.
+	ErrCrossSlot = errors.New("step spans Cluster slots")
+	// ErrCrossInstance means that a step's keys belong to different instances.
+	ErrCrossInstance = errors.New("step spans instances")
+	// ErrNoRoute means that the [DB] has no [Route] for a key's instance.
+	ErrNoRoute = errors.New("no route")
+	// ErrReadAfterWrite means that a check or a read phase looks at what an
+	// earlier part of its step writes, and Tyke cannot tell the answer.
+	ErrReadAfterWrite = errors.New("reads what an earlier part of the step writes; put the read first")
+	// ErrReadPhase means that the [DB] was used inside a read phase, or a
+	// phase's [Reader] after its function returned.
+	ErrReadPhase = errors.New("a read phase must use its Reader, and only until it returns")
+)
+
+// These errors mean that a step may have changed something.
+var (
+	// ErrOutcomeUnknown means that a write was sent but no reply came, because
+	// the connection or the context ended. It was applied once or not at all.
+	ErrOutcomeUnknown = driver.ErrOutcomeUnknown
+	// ErrPartial means that Redis refused a command in the middle of a step, as
+	// it does when an ACL denies that command. The error says what was applied.
+	ErrPartial = driver.ErrPartial
+)
+
+// An Error ties a cause to a key.
+type Error struct {
+	Key string // as stored, with every prefix
+	Err error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("tyke: key %.200q: %v", e.Key, e.Err) }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// A DecodeError reports stored data that is not of the declared type. It carries
+// what was read, so that a Take or a Pop loses nothing.
+type DecodeError struct {
+	Key string
+	Raw []byte   // the value or element at fault
+	All [][]byte // for a collection, everything read: elements, fields and values, or members and scores
+	Err error
+}
+
+func (e *DecodeError) Error() string {
+	return fmt.Sprintf("tyke: key %.200q: decode: %v", e.Key, e.Err)
+}
+
+// Unwrap returns the codec's error.
+func (e *DecodeError) Unwrap() error { return e.Err }
+
+func undecodable(raw string, all []string, cause error) error {
+	e := &DecodeError{Raw: []byte(raw), Err: cause}
+	for _, element := range all {
+		e.All = append(e.All, []byte(element))
+	}
+	return e
+}
+
+// blame names the key in a cause.
+func blame(key string, cause error) error {
+	if e, ok := cause.(*DecodeError); ok { //nolint:errorlint // only a fresh one lacks its key
+		e.Key = key
+		return e
+	}
+	return &Error{Key: key, Err: cause}
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+}

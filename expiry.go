@@ -1,0 +1,144 @@
+package tyke
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// Forever is the TTL of a key that has no deadline.
+const Forever time.Duration = math.MaxInt64
+
+// A WriteOption sets what a write of a whole value does to the key's deadline.
+// Without one, the declared TTL applies; without that, the deadline is removed.
+type WriteOption struct {
+	expiry driver.Expiry
+	err    error
+}
+
+// KeepTTL leaves the deadline as it is.
+func KeepTTL() WriteOption { return WriteOption{expiry: driver.Expiry{Mode: driver.Keep}} }
+
+// ExpireIn makes the key expire after d, which must be positive.
+func ExpireIn(d time.Duration) WriteOption {
+	ms, err := millis(d)
+	return WriteOption{driver.Expiry{Mode: driver.Renew, Millis: ms}, err}
+}
+
+// millis rounds a positive duration up to milliseconds.
+func millis(d time.Duration) (int64, error) {
+	if d <= 0 {
+		return 0, fmt.Errorf("the duration %v is not positive", d)
+	}
+	return (int64(d)-1)/int64(time.Millisecond) + 1, nil
+}
+
+// overwrite is a write of a whole value, under its options.
+func overwrite[T any](at place, cmd driver.Command, options []WriteOption, decode decoder[T]) Command[T] {
+	at = at.orNowhere()
+	for _, o := range options {
+		at, cmd.Expiry = at.failing(o.err), o.expiry
+		switch {
+		case o.expiry.Mode == driver.Keep:
+			cmd.Expiry.Millis = at.decl.expiry.Millis // for a new key
+		case at.decl.inner:
+			at = at.failing(errInner)
+		case cmd.Has(driver.IfAbsent):
+			cmd.Expiry.Mode = driver.Keep // leave an existing key alone
+		}
+	}
+	return command(at, cmd, decode)
+}
+
+// replace sets a collection whole.
+func replace(at place, op driver.Op, args []string, options []WriteOption) Action {
+	return Action(overwrite[none](at, driver.Command{Op: op, Flags: driver.Replace, Args: args}, options, nil))
+}
+
+var errInner = errors.New("a field or a part expires only with the key or composite that holds it")
+
+// Expire makes the key expire after d, which must be positive, and reports
+// whether it exists. A hash entry, a field or a composite's part refuses it.
+func (p place) Expire(d time.Duration) Command[bool] {
+	ms, err := millis(d)
+	return p.failing(err).setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow, N: ms})
+}
+
+// ExpireAt is Expire with a deadline. One that has passed on the server's clock
+// deletes the key; one before 1970, such as the zero Time, is refused.
+func (p place) ExpireAt(t time.Time) Command[bool] {
+	if t.Unix() <= 0 || t.Year() > 9999 {
+		p = p.failing(fmt.Errorf("the deadline %v is out of range", t))
+	}
+	return p.setDeadline(driver.Command{Op: driver.Expire, N: t.Add(time.Millisecond - 1).UnixMilli()})
+}
+
+// Persist removes the key's deadline, and reports whether it had one. Under
+// [SlidingTTL], the next write sets one again.
+func (p place) Persist() Command[bool] { return p.setDeadline(driver.Command{Op: driver.Persist}) }
+
+// Touch restarts a [SlidingTTL], and reports whether the key exists. On other
+// keys it changes nothing.
+func (p place) Touch() Command[bool] {
+	p = p.orNowhere()
+	if expiry := p.decl.expiry; expiry.Mode == driver.Renew {
+		return p.setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow, N: expiry.Millis})
+	}
+	return Command[bool]{p.Exists().read}
+}
+
+func (p place) setDeadline(cmd driver.Command) Command[bool] {
+	switch p = p.orNowhere(); {
+	case p.decl.inner:
+		p = p.failing(errInner)
+	case p.decl.storage == inParts && !p.decl.expirable:
+		p = p.failing(errors.New("declare the composite with tyke.Expirable or a TTL"))
+	}
+	if p.decl.storage != inParts {
+		return Command[bool]{plan[bool]{at: p, cmd: cmd, decode: asBool}}
+	}
+	return Command[bool]{transform(p.highest(cmd), func(n int64) (bool, error) { return n > 0, nil })}
+}
+
+// highest runs cmd on each of p's keys, and gives the highest reply.
+func (p place) highest(cmd driver.Command) plan[int64] {
+	keys := p.orNowhere().keys()
+	return plan[int64]{build: func(s *step) func() (int64, error) {
+		first := len(s.Commands)
+		for i := range keys {
+			s.add(&keys[i], &cmd)
+		}
+		return func() (int64, error) {
+			n := int64(math.MinInt64)
+			for i := 0; i < len(keys) && s.err == nil; i++ {
+				n = max(n, s.Replies[first+i].Int)
+			}
+			return n, s.err
+		}
+	}}
+}
+
+// TTL returns the time until the key expires, [Forever] if it has no deadline,
+// and [ErrNotFound] if it is missing. For a field, it is that of its hash.
+func (p place) TTL() Query[time.Duration] {
+	deadline, now := p.highest(driver.Command{Op: driver.Deadline}), Now(p).read
+	return Query[time.Duration]{plan[time.Duration]{build: func(s *step) func() (time.Duration, error) {
+		deadline, now := deadline.add(s), now.add(s)
+		return func() (time.Duration, error) {
+			ms, err := deadline.get(s)
+			switch {
+			case err != nil:
+				return 0, err
+			case ms == -2:
+				return 0, blame(s.db.prefix+p.Key(), ErrNotFound)
+			case ms == -1:
+				return Forever, nil
+			}
+			t, err := now.get(s)
+			return max(time.UnixMilli(ms).Sub(t.Truncate(time.Millisecond)), 0), err
+		}
+	}}}
+}

@@ -1,0 +1,132 @@
+package tyke
+
+import (
+	"errors"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// A List holds elements in order, from front to back. A missing one is empty.
+// Indexes count from 0 at the front, or from -1 at the back.
+type List[T any] struct{ collection[T] }
+
+// An End is the front or the back of a [List].
+type End uint8
+
+// The ends of a list.
+const (
+	Front End = iota
+	Back
+)
+
+func (e End) flag(ifFront driver.Flags) driver.Flags {
+	if e == Front {
+		return ifFront
+	}
+	return 0
+}
+
+func (l *List[T]) declare(p *part) *place {
+	l.kind = newKind(valueCodec[T](p))
+	return &l.place
+}
+
+// Get returns all elements, in time that grows with their number.
+func (l List[T]) Get() Query[[]T] { return l.Range(0, -1) }
+
+// Range returns the elements from start to stop, both included, as far as they
+// exist. Its time grows with their number and their distance from the nearer end.
+func (l List[T]) Range(start, stop int) Query[[]T] {
+	return query(l.place, driver.Command{Op: driver.LRange, N: int64(start), M: int64(stop)}, l.kind.orNone().many)
+}
+
+// Index returns the element at i, or [ErrNotFound]. Its time grows with the
+// distance from the nearer end.
+func (l List[T]) Index(i int) Query[T] {
+	return query(l.place, driver.Command{Op: driver.LRange, N: int64(i), M: int64(i)}, l.kind.orNone().first)
+}
+
+// Front returns the first element, or [ErrNotFound].
+func (l List[T]) Front() Query[T] { return l.Index(0) }
+
+// Back returns the last element, or [ErrNotFound].
+func (l List[T]) Back() Query[T] { return l.Index(-1) }
+
+// Len returns the number of elements.
+func (l List[T]) Len() Query[int] { return query(l.place, driver.Command{Op: driver.LLen}, asInt) }
+
+// Set replaces all elements. Without any, it deletes the key.
+func (l List[T]) Set(elements []T, options ...WriteOption) Action {
+	texts, err := l.kind.encodeAll(elements)
+	return replace(l.failing(err), driver.LPush, texts, options)
+}
+
+// Take returns all elements, and deletes the key.
+func (l List[T]) Take() Command[[]T] { return take(l.place, l.Get()) }
+
+// PushBack appends elements, and returns the new length.
+func (l List[T]) PushBack(elements ...T) Command[int] { return l.push(Back, elements) }
+
+// PushFront puts each element at the front in turn, so the last ends up first. It
+// returns the new length.
+func (l List[T]) PushFront(elements ...T) Command[int] { return l.push(Front, elements) }
+
+func (l List[T]) push(end End, elements []T) Command[int] {
+	if len(elements) == 0 {
+		return Command[int]{l.Len().read}
+	}
+	return withAll(l.collection, driver.Command{Op: driver.LPush, Flags: end.flag(driver.Front)}, elements, asInt)
+}
+
+// PopFront removes and returns the first element, or gives [ErrNotFound].
+func (l List[T]) PopFront() Command[T] {
+	return command(l.place, driver.Command{Op: driver.LPop, Flags: driver.Front, N: 1}, l.kind.orNone().first)
+}
+
+// PopBack removes and returns the last element, or gives [ErrNotFound].
+func (l List[T]) PopBack() Command[T] {
+	return command(l.place, driver.Command{Op: driver.LPop, N: 1}, l.kind.orNone().first)
+}
+
+// PopMany removes up to n elements from one end, and returns them in that order.
+func (l List[T]) PopMany(end End, n int) Command[[]T] {
+	return popMany(l.place, driver.Command{Op: driver.LPop, Flags: end.flag(driver.Front)}, n, l.kind.orNone().many)
+}
+
+// AwaitFront is PopFront, but waits for an element until its context ends. An
+// element that was popped is returned even then. It holds no connection while it
+// waits. Inside an atomic step it does not wait.
+func (l List[T]) AwaitFront() Command[T] { return blocking(l.place, l.PopFront()) }
+
+// AwaitBack is PopBack, but waits as [List.AwaitFront] does.
+func (l List[T]) AwaitBack() Command[T] { return blocking(l.place, l.PopBack()) }
+
+// MoveTo takes the element at one end of l to an end of dst, which may be l, and
+// returns it. If l is empty it gives [ErrNotFound].
+func (l List[T]) MoveTo(dst List[T], from, to End) Command[T] {
+	cmd := driver.Command{Op: driver.LMove, Flags: from.flag(driver.FromFront) | to.flag(driver.Front)}
+	return move(l.collection, dst.collection, cmd, l.kind.orNone().one)
+}
+
+// Remove removes elements whose stored form is that of v: the first n, the last
+// -n, or all if n is 0. It returns how many, in time that grows with the list.
+func (l List[T]) Remove(v T, n int) Command[int] {
+	text, err := l.kind.encode(v)
+	return command(l.failing(err), driver.Command{Op: driver.LRem, Value: text, N: max(int64(n), -1<<62)}, asInt)
+}
+
+// Trim keeps only what Range(start, stop) returns, in time that grows with what it removes.
+func (l List[T]) Trim(start, stop int) Action {
+	return action(l.place, driver.Command{Op: driver.LTrim, N: int64(start), M: int64(stop)})
+}
+
+func popMany[T any](at place, cmd driver.Command, n int, decode decoder[[]T]) Command[[]T] {
+	switch {
+	case n == 0:
+		return Command[[]T]{}
+	case n < 0:
+		at = at.failing(errors.New("the count is negative"))
+	}
+	cmd.N = int64(n)
+	return command(at, cmd, decode)
+}

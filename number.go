@@ -1,0 +1,117 @@
+package tyke
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/tyke-kv/tyke/codec"
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// Numeric is any integer or floating-point type.
+type Numeric interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr | ~float32 | ~float64
+}
+
+// A Number is a [Value] that can be incremented, and is 0 while it is missing.
+// It is always stored in decimal, and refuses NaN and the infinities.
+type Number[N Numeric] struct{ cell[N] }
+
+func (n *Number[N]) declare(*part) *place {
+	n.kind = numberKind[N]()
+	return &n.place
+}
+
+// Incr adds by, and returns the sum. If that would leave N's range, it fails with
+// [ErrOverflow] and changes nothing.
+func (n Number[N]) Incr(by N) Command[N] { return n.add(by, false) }
+
+// Decr subtracts by, as Incr adds. It serves unsigned types too.
+func (n Number[N]) Decr(by N) Command[N] { return n.add(by, true) }
+
+func (n Number[N]) add(by N, negate bool) Command[N] {
+	at, cmd := n.carrying(driver.Incr, driver.HIncr, by)
+	if negate && by != 0 {
+		cmd.Value = strings.TrimPrefix("-"+cmd.Value, "--")
+	}
+	kind := n.kind.orNone()
+	cmd.Number = kind.number
+	return command(at, cmd, kind.one)
+}
+
+// MustEqual stops its step with [ErrCheckFailed] unless the number is want.
+func (n Number[N]) MustEqual(want N) Action { return n.bounded(want, true, true) }
+
+// AtLeast stops its step with [ErrCheckFailed] if the number is below least. Put
+// it before the increment that it guards.
+func (n Number[N]) AtLeast(least N) Action { return n.bounded(least, true, false) }
+
+// AtMost stops its step with [ErrCheckFailed] if the number is above most.
+func (n Number[N]) AtMost(most N) Action { return n.bounded(most, false, true) }
+
+func (n Number[N]) bounded(bound N, below, above bool) Action {
+	text, err := n.kind.encode(bound)
+	check := driver.Check{Command: n.on(driver.Get, driver.HGet), Test: driver.Within}
+	check.Number = n.kind.orNone().number
+	if below {
+		check.Min = text
+	}
+	if above {
+		check.Max = text
+	}
+	return require(n.failing(err), check)
+}
+
+func numberKind[N Numeric]() *kind[N] {
+	t := reflect.TypeFor[N]()
+	number := driver.Number(bits.TrailingZeros(uint(64 / t.Bits())))
+	switch zero := reflect.Zero(t); {
+	case zero.CanFloat():
+		number += driver.Float64
+	case zero.CanUint():
+		number += driver.Uint64
+	}
+	k := newKind(codec.Codec[N](decimal[N]{number}))
+	k.number = number
+	k.one = func(r *driver.Reply) (N, error) {
+		if r.Nil {
+			return 0, nil
+		}
+		return k.decode(r.Str, nil)
+	}
+	return k
+}
+
+// decimal is the codec of a Number, whatever marshalers N has.
+type decimal[N Numeric] struct{ driver.Number }
+
+func (decimal[N]) String() string { return "decimal" }
+
+func (d decimal[N]) Encode(n N) (string, error) {
+	switch {
+	case d.Float() && (math.IsNaN(float64(n)) || math.IsInf(float64(n), 0)):
+		return "", errors.New("a Number must be finite")
+	case d.Float():
+		return d.FormatFloat(float64(n)), nil
+	case n < 0:
+		return strconv.FormatInt(int64(n), 10), nil
+	}
+	return strconv.FormatUint(uint64(n), 10), nil
+}
+
+func (d decimal[N]) Decode(text string) (N, error) {
+	switch {
+	case d.Float():
+		x, err := d.ParseFloat(text)
+		return N(x), err
+	case d.Number >= driver.Uint64:
+		x, err := strconv.ParseUint(text, 10, d.Bits())
+		return N(x), err
+	}
+	x, err := strconv.ParseInt(text, 10, d.Bits())
+	return N(x), err
+}

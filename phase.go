@@ -1,0 +1,152 @@
+package tyke
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/ledger"
+)
+
+// A Reader runs queries. It is a [DB], or the read phase of [Transact],
+// [Compute] or [View]. Both are safe for concurrent use.
+type Reader interface {
+	begin(ctx context.Context) (*step, error)
+}
+
+// A phase is one run of a transaction's function. It remembers each read as a
+// check of the step that it belongs to. It is also the function's context, which
+// is how a DB knows that it is being misused.
+type phase struct {
+	context.Context
+	db *DB
+
+	mu    sync.Mutex
+	owner *step // nil once the function has returned
+}
+
+type phaseKey struct{}
+
+var errReadPhase = fmt.Errorf("tyke: %w", ErrReadPhase)
+
+func (p *phase) Value(key any) any {
+	if key == (phaseKey{}) {
+		return p
+	}
+	return p.Context.Value(key)
+}
+
+// outsidePhase fails if ctx belongs to a running read phase.
+func outsidePhase(ctx context.Context) error {
+	if p, ok := ctx.Value(phaseKey{}).(*phase); ok {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.owner != nil {
+			return errReadPhase
+		}
+	}
+	return nil
+}
+
+func (p *phase) begin(ctx context.Context) (*step, error) {
+	s := newStep(ctx, p.db)
+	s.phase = p
+	return s, nil
+}
+
+// inPhase runs a transaction's function for s. A panic that stale reads may
+// have caused becomes a reason to run again.
+func (s *step) inPhase(f func(context.Context, Reader)) {
+	if s.phase != nil {
+		f(s.ctx, s.phase)
+		return
+	}
+	s.goSolo()
+	p := &phase{Context: s.ctx, db: s.db, owner: s}
+	defer func() {
+		p.mu.Lock()
+		p.owner = nil
+		p.mu.Unlock()
+		if cause := recover(); cause != nil {
+			if s.validate(); !s.stale && s.err == nil {
+				panic(cause)
+			}
+			s.refuse(fmt.Errorf("tyke: panic on reads that were not valid: %v", cause))
+		}
+	}()
+	f(p, p)
+}
+
+// read runs a step of the phase, and remembers its answers.
+func (p *phase) read(s *step) {
+	if s.refusal == nil && len(s.Commands) > 0 && p.answer(s) {
+		return
+	}
+	if s.send(); s.err != nil || len(s.Commands) == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.owner == nil {
+		s.err = errReadPhase
+		return
+	}
+	if p.owner.views++; s.spread && s.route.sharded {
+		p.owner.views++
+	}
+	p.remember(s)
+}
+
+// answer settles a step without the server if it can: it refuses it, or finds
+// every reply in the owner's earlier writes and in what its rivals committed.
+func (p *phase) answer(s *step) (settled bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	owner := p.owner
+	if owner == nil {
+		s.err = errReadPhase
+		return true
+	}
+	s.ready()
+	settled = true
+	for i := range s.Commands {
+		cmd := &s.Commands[i]
+		cmd.Flags &^= driver.Quiet
+		switch _, verdict := owner.ledger.Answer(owner.Commands, cmd); {
+		case verdict == ledger.Unknown:
+			s.err = blame(cmd.Key, ErrReadAfterWrite)
+			return true
+		case cmd.Op.Form() == driver.Page:
+			s.err = errReadPhase
+			return true
+		case verdict == ledger.Untouched && settled:
+			settled = owner.inherited(cmd, &s.Replies[i])
+		}
+	}
+	if !settled {
+		clear(s.Replies)
+		s.Replies = s.Replies[:0]
+		return false
+	}
+	owner.views += 2 // never seen on the server, so not valid even alone
+	p.remember(s)
+	return true
+}
+
+// remember turns the replies of s into checks of the owner, except those that
+// the owner's earlier writes decide.
+func (p *phase) remember(s *step) {
+	owner := p.owner
+	for i := range s.Commands {
+		cmd := &s.Commands[i]
+		if reply, verdict := owner.ledger.Answer(owner.Commands, cmd); verdict == ledger.Known {
+			s.Replies[i] = reply
+		} else if !cmd.Op.Keyless() {
+			owner.bind(cmd.Key, s.route.instance)
+			owner.reads = append(owner.reads, len(owner.Checks))
+			owner.Checks = append(owner.Checks, driver.Check{Command: *cmd, Want: s.Replies[i]})
+			owner.Size += s.Replies[i].Size()
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package tyke
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
+
+// Pipeline sends the operations in one round trip, each as a step of its own.
+// They may span instances and Cluster slots, and those on one key run in order.
+// One that fails does not stop the rest; the error tells of each failure.
+//
+// An operation with a read phase takes round trips of its own. Inside an atomic
+// step, Pipeline is [Atomic].
+func Pipeline(ops ...Op) Action {
+	ops = slices.Clone(ops)
+	return Action{plan[none]{build: func(s *step) func() (none, error) {
+		if s.nested {
+			return joinAll(s, &none{}, ops)
+		}
+		s.goSolo()
+		p := pipeline{parent: s}
+		for _, op := range ops {
+			if op != nil {
+				p.add(op)
+			}
+		}
+		p.flush()
+		return func() (none, error) { return none{}, p.errs.orNil() }
+	}}}
+}
+
+type pipeline struct {
+	parent  *step
+	waiting []*step
+	results []func() error
+	errs    batchError
+}
+
+func (p *pipeline) add(op Op) {
+	s := newStep(p.parent.ctx, p.parent.db)
+	s.beforeSolo = p.flush
+	queued := false
+	defer func() {
+		if !queued {
+			s.end()
+		}
+	}()
+	deliver := op.join(s)
+	if queued = !s.solo && s.ready(); queued {
+		p.waiting, p.results = append(p.waiting, s), append(p.results, deliver)
+		return
+	}
+	s.goSolo()
+	for !s.commit() {
+		deliver = op.join(s)
+	}
+	p.deliver(s, deliver)
+}
+
+// flush sends the waiting steps, to all their instances at once.
+func (p *pipeline) flush() {
+	routes := map[*route][]*step{}
+	for _, s := range p.waiting {
+		routes[s.route] = append(routes[s.route], s)
+	}
+	var sending sync.WaitGroup
+	for route, steps := range routes {
+		send := func() {
+			raw := make([]*driver.Step, len(steps))
+			for i, s := range steps {
+				raw[i] = &s.Step
+			}
+			err := route.driver.Do(p.parent.ctx, raw)
+			for _, s := range steps {
+				s.settle(err)
+			}
+		}
+		if len(routes) == 1 {
+			send()
+		} else {
+			sending.Go(send)
+		}
+	}
+	sending.Wait()
+	for i, s := range p.waiting {
+		p.deliver(s, p.results[i])
+		s.end()
+	}
+	p.waiting, p.results = p.waiting[:0], p.results[:0]
+}
+
+func (p *pipeline) deliver(s *step, deliver func() error) {
+	if deliver == nil {
+		p.errs.add(s.err)
+	} else {
+		p.errs.add(deliver())
+	}
+}

@@ -1,0 +1,33 @@
+package tyke
+
+import "reflect"
+
+// A Setting, as a field of a user's shape, holds the T that [With] gave to the
+// declaration, or else a zero T. It is not stored.
+//
+// If *T has the method Declare() error, each declaration calls it once. It can
+// fill in defaults, or refuse the declaration.
+type Setting[T any] struct{ value *T }
+
+// With gives a declaration's [Setting] of type T its value.
+func With[T any](value T) KeyOption {
+	return KeyOption{func(d *declaration) { d.offer(reflect.TypeFor[Setting[T]](), Setting[T]{&value}) }}
+}
+
+// Get returns the setting. It does no I/O.
+func (s Setting[T]) Get() (value T) {
+	if s.value != nil {
+		value = *s.value
+	}
+	return value
+}
+
+type setting interface{ configure(*declaration) }
+
+func (s *Setting[T]) configure(d *declaration) {
+	given, _ := accept[Setting[T]](d)
+	s.value = new(given.Get())
+	if hook, ok := any(s.value).(interface{ Declare() error }); ok {
+		d.fail(hook.Declare())
+	}
+}

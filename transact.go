@@ -1,0 +1,52 @@
+package tyke
+
+import "context"
+
+// Transact runs f, which reads through r and returns the writes to make, or nil.
+// They are committed as one step only if every read would still give the same
+// answer; otherwise f runs again, so it should have no other effect.
+//
+// f may see stale or mixed data. Its error or panic counts only once its reads
+// are found valid. It must not use the [DB].
+//
+// It costs a round trip per read, and one to commit.
+func Transact(f func(ctx context.Context, r Reader) (Op, error)) Action {
+	return Action{transaction(func(ctx context.Context, r Reader) (none, Op, error) {
+		op, err := f(ctx, r)
+		return none{}, op, err
+	})}
+}
+
+// Compute is [Transact] with a result, which is returned after the commit.
+func Compute[T any](f func(ctx context.Context, r Reader) (T, Op, error)) Command[T] {
+	return Command[T]{transaction(f)}
+}
+
+// View is [Transact] for reads alone: its result comes from one state of the
+// database. It costs a round trip per read and, for several, one to check them.
+func View[T any](f func(ctx context.Context, r Reader) (T, error)) Query[T] {
+	return Query[T]{transaction(func(ctx context.Context, r Reader) (T, Op, error) {
+		v, err := f(ctx, r)
+		return v, nil, err
+	})}
+}
+
+func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] {
+	return plan[T]{build: func(s *step) func() (T, error) {
+		var (
+			v   T
+			op  Op
+			err error
+		)
+		if s.refusal == nil {
+			s.inPhase(func(ctx context.Context, r Reader) { v, op, err = f(ctx, r) })
+		}
+		if err != nil {
+			s.refuse(err)
+		}
+		if s.refusal != nil || op == nil {
+			return settled(s, v)
+		}
+		return joinAll(s, &v, []Op{op})
+	}}
+}

@@ -1,0 +1,74 @@
+package tyke
+
+import "github.com/tyke-kv/tyke/internal/driver"
+
+// A Value holds one T: in a key, in a hash entry or in a field.
+type Value[T any] struct{ cell[T] }
+
+func (v *Value[T]) declare(p *part) *place {
+	v.kind = newKind(valueCodec[T](p))
+	return &v.place
+}
+
+// A cell is what a Value and a Number have in common.
+type cell[T any] struct {
+	place
+	kind *kind[T]
+}
+
+func (cell[T]) scalar() {}
+
+// Get returns the value. A missing Value is [ErrNotFound]; a missing Number is 0.
+func (c cell[T]) Get() Query[T] {
+	return query(c.place, c.on(driver.Get, driver.HGet), c.kind.orNone().one)
+}
+
+// Set stores v.
+func (c cell[T]) Set(v T, options ...WriteOption) Action {
+	at, cmd := c.carrying(driver.Set, driver.HPut, v)
+	return Action(overwrite[none](at, cmd, options, nil))
+}
+
+// SetIfAbsent stores v unless there is a value, and reports whether it did.
+func (c cell[T]) SetIfAbsent(v T, options ...WriteOption) Command[bool] {
+	at, cmd := c.carrying(driver.Set, driver.HPut, v)
+	cmd.Flags = driver.IfAbsent
+	return overwrite(at, cmd, options, asBool)
+}
+
+// Swap stores v, and returns what Get would have returned before.
+func (c cell[T]) Swap(v T, options ...WriteOption) Command[T] {
+	return followedBy(c.Get().read, c.Set(v, options...))
+}
+
+// Take deletes the value, and returns what Get would have returned before.
+func (c cell[T]) Take() Command[T] { return take(c.place, c.Get()) }
+
+// DeleteIfEqual deletes the value if its stored form is that of v, and reports
+// whether it did.
+func (c cell[T]) DeleteIfEqual(v T) Command[bool] {
+	at, cmd := c.carrying(driver.DeleteIf, driver.HDeleteIf, v)
+	return command(at, cmd, asBool)
+}
+
+// MustEqual stops its step with [ErrCheckFailed] unless the stored form is that
+// of want. A missing value equals nothing.
+func (v Value[T]) MustEqual(want T) Action {
+	text, err := v.kind.encode(want)
+	return require(v.failing(err), driver.Check{Command: v.on(driver.Get, driver.HGet), Want: driver.Reply{Str: text}})
+}
+
+// on returns the command that suits where the cell is stored.
+func (c cell[T]) on(keyOp, fieldOp driver.Op) driver.Command {
+	if c.storage() == inField {
+		return driver.Command{Op: fieldOp, Field: c.field}
+	}
+	return driver.Command{Op: keyOp}
+}
+
+func (c cell[T]) carrying(keyOp, fieldOp driver.Op, v T) (place, driver.Command) {
+	cmd := c.on(keyOp, fieldOp)
+	var err error
+	cmd.Value, err = c.kind.encode(v)
+	return c.failing(err), cmd
+}
