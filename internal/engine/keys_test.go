@@ -121,3 +121,15 @@ func TestConditionalWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestChecksSeeEarlierStepsButNotTheirOwn(t *testing.T) {
+	c := open(t, newProbe(t, store.Remote, nil))
+	steps := []*driver.Step{newStep(set("k", "first")), newStep(set("k", "second"))}
+	for _, step := range steps {
+		step.Checks = []driver.Check{{Command: get("k"), Want: reply{Nil: true}}}
+	}
+	c.must(c.Do(t.Context(), steps))
+	is(t, "the first claim", steps[0].Err, nil)
+	is(t, "the second", steps[1].Err, driver.ErrCheckFailed)
+	equal(t, "the value", c.do(get("k")).Str, "first")
+}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"strconv"
 	"testing"
+
+	"github.com/tyke-kv/tyke/internal/testserver"
 )
 
 func TestEstimateIsWithinTwoPercent(t *testing.T) {
@@ -35,4 +37,33 @@ func FuzzMerge(f *testing.F) {
 			t.Errorf("a sketch that counts %d reads back as %d", s.Count(), again.Count())
 		}
 	})
+}
+
+func TestRedisReadsOursAndWeReadItsOwn(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks does not keep a HyperLogLog in a string")
+	}
+	redis := testserver.NewRedis(t, testserver.RedisOptions{})
+	do := func(args ...string) any {
+		answer, err := redis.Do(args...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return answer
+	}
+	for _, size := range []int{100, 5000} { // sparse, then dense
+		elements := make([]string, size)
+		for i := range elements {
+			elements[i] = "visitor:" + strconv.Itoa(i)
+		}
+		ours, _ := Add(Empty, elements)
+		do("SET", "ours", ours)
+		do(append([]string{"PFADD", "theirs"}, elements...)...)
+		theirs, _ := do("GET", "theirs").(string)
+
+		var a, b Sketch
+		if !a.Merge(ours) || !b.Merge(theirs) || a != b || do("PFCOUNT", "ours") != any(a.Count()) {
+			t.Errorf("of %d, we count %d in ours and %d in theirs, and Redis %d in ours", size, a.Count(), b.Count(), do("PFCOUNT", "ours"))
+		}
+	}
 }
