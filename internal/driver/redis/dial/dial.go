@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,14 +38,37 @@ func Open(ctx context.Context, url string) (rueidis.Client, error) {
 		return nil, fmt.Errorf("invalid Redis URL: %w", err)
 	}
 	client, err := t.open(ctx)
-	if refusal, ok := errors.AsType[*rueidis.RedisError](err); ok && strings.HasPrefix(refusal.Error(), "NOPROTO") {
-		t.resp2 = true // it knows HELLO, but not version 3
+	if !t.resp2 && t.mayNeedRESP2(err) {
+		t.resp2 = true
 		client, err = t.open(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w: %w", strings.Join(t.addrs, ", "), driver.ErrUnavailable, withoutEcho(err))
 	}
 	return client, nil
+}
+
+var errPartialRESP3 = errors.New("the server speaks only part of RESP3")
+
+// mayNeedRESP2 reports whether err is one of the signs that rueidis misses.
+func (t *target) mayNeedRESP2(err error) bool {
+	reply, ok := errors.AsType[*rueidis.RedisError](err)
+	if !ok {
+		return errors.Is(err, errPartialRESP3)
+	}
+	// Valkey wants a password before it admits that it lacks HELLO.
+	return strings.HasPrefix(reply.Error(), "NOPROTO") || strings.HasPrefix(reply.Error(), "NOAUTH") && t.user.password != ""
+}
+
+// partialRESP3 reports whether the server accepts RESP3 but claims a version
+// from before it. Kvrocks does, and cannot serve subscriptions in RESP3.
+func partialRESP3(client rueidis.Client) bool {
+	hello, _ := client.Do(context.Background(), client.B().Hello().Protover(3).Build()).AsMap()
+	field := hello["version"]
+	version, _ := field.ToString()
+	major, _, _ := strings.Cut(version, ".")
+	n, err := strconv.Atoi(major)
+	return err == nil && n < 6
 }
 
 // withoutEcho drops the arguments that a server repeats when it does not know
@@ -62,6 +86,11 @@ func (t *target) open(ctx context.Context) (rueidis.Client, error) {
 	d := newDialer(t)
 	stop := context.AfterFunc(ctx, d.abort)
 	client, err := rueidis.NewClient(t.options(d))
+	// A Cluster would put the question to any node, a dead one too.
+	if err == nil && !t.resp2 && client.Mode() != rueidis.ClientModeCluster && partialRESP3(client) {
+		client.Close()
+		err = errPartialRESP3
+	}
 	if !stop() {
 		if err == nil {
 			client.Close()

@@ -45,7 +45,7 @@ func subscribedNode(t *testing.T, c *testserver.Cluster, channel string) (found 
 func TestClusterResharding(t *testing.T) {
 	t.Parallel()
 	c := testserver.NewCluster(t, testserver.ClusterOptions{})
-	l := listener(t, c.URL())
+	l := listener(t, c.URL()+"?addr="+c.Nodes[1].Addr) // since one node will be taken out
 	in := subscribe(t, l, "c")
 	for i := range 10 {
 		key := fmt.Sprint(i)

@@ -149,9 +149,9 @@ func refusal(res rueidis.RedisResult) error {
 	return reply
 }
 
-// unavailable is the error for a server that could not be reached.
+// unavailable is the error for a session that failed, unless err says more.
 func unavailable(err error) error {
-	if errors.Is(err, driver.ErrClosed) || errors.Is(err, driver.ErrUnavailable) {
+	if errors.Is(err, driver.ErrClosed) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, driver.ErrUnavailable) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", driver.ErrUnavailable, err)

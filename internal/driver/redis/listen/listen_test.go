@@ -101,9 +101,16 @@ func (in inbox) wantGap() {
 	}
 }
 
+func needsTracking(t testing.TB) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no client tracking")
+	}
+}
+
 // watch returns a channel that is closed on the wake, so a second one panics.
 func watch(t testing.TB, l *Listener, key string) <-chan struct{} {
 	t.Helper()
+	needsTracking(t)
 	woken := make(chan struct{})
 	_, err := l.Watch(t.Context(), key, func() { close(woken) })
 	check(t, err)
@@ -231,9 +238,13 @@ func TestStallCountsAsLoss(t *testing.T) {
 func TestCallersOwnClient(t *testing.T) {
 	t.Parallel()
 	r := testserver.NewRedis(t, testserver.RedisOptions{})
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{r.Addr}, SelectDB: 2})
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{r.Addr}, DisableCache: testserver.IsKvrocks()})
 	check(t, err)
 	l := listenerOn(t, client)
+	if testserver.IsKvrocks() { // on RESP3 it has neither pushes nor tracking
+		wantFailure(t.Context(), t, l, errors.ErrUnsupported, func() {})
+		return
+	}
 	in, woken := subscribe(t, l, "c"), watch(t, l, "k")
 	for _, res := range client.DoMulti(t.Context(), client.B().Set().Key("k").Value("").Build(), client.B().Publish().Channel("c").Message("m").Build()) {
 		check(t, res.Error())

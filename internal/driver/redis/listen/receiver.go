@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -28,6 +29,9 @@ func (r *receiver) hook(conn rueidis.DedicatedClient) <-chan error {
 }
 
 func (r *receiver) run(ctx context.Context, conn rueidis.DedicatedClient) error {
+	if err := checkPushes(ctx, conn); err != nil {
+		return err
+	}
 	first, err := r.look(ctx, conn)
 	if err != nil {
 		return err
@@ -59,10 +63,22 @@ func (r *receiver) run(ctx context.Context, conn rueidis.DedicatedClient) error 
 	}
 }
 
-// look checks that the node answers and, in a Cluster, that it hears the others.
+// checkPushes refuses Kvrocks in RESP3. It sends messages as if they were
+// replies, which makes rueidis panic, so trying one is no way to find out.
+func checkPushes(ctx context.Context, conn rueidis.DedicatedClient) error {
+	res := conn.Do(ctx, conn.B().Info().Section("server").Build())
+	reply, _ := res.ToMessage()
+	info, _ := res.ToString()
+	if resp3 := !reply.IsString(); resp3 && strings.Contains(info, "kvrocks_version") { // in RESP3 it is a verbatim string
+		return fmt.Errorf("%w: Kvrocks needs RESP2 for SUBSCRIBE (protocol=2, or rueidis's AlwaysRESP2)", errors.ErrUnsupported)
+	}
+	return res.NonRedisError()
+}
+
+// look checks that a node of a Cluster hears the others.
 func (r *receiver) look(ctx context.Context, conn rueidis.DedicatedClient) (view, error) {
 	if !r.l.cluster {
-		return view{}, conn.Do(ctx, conn.B().Ping().Build()).NonRedisError()
+		return view{}, nil
 	}
 	res := conn.Do(ctx, conn.B().ClusterNodes().Build())
 	if refusal(res) != nil {

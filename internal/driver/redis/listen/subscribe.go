@@ -246,8 +246,12 @@ func (c *channels) connect() {
 		}
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, f := range c.feeds {
 		f.settle(unavailable(err))
+	}
+	c.mu.Unlock()
+	if client := c.l.client; c.l.cluster {
+		// The client reloads its list of nodes when a request for a slot fails.
+		client.Do(c.l.ctx, client.B().Ping().Build().SetSlot(""))
 	}
 }

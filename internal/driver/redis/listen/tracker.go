@@ -214,16 +214,16 @@ func (t *tracker) run(ctx context.Context, conn rueidis.DedicatedClient) error {
 func startTracking(ctx context.Context, conn rueidis.DedicatedClient) error {
 	b := conn.B()
 	results := conn.DoMulti(ctx,
-		b.Hello().Build(),
 		b.Arbitrary("CLIENT", "TRACKING", "OFF").Build(), // a client with a cache has it on, in another mode
 		b.Arbitrary("CLIENT", "TRACKING", "ON").Build(),
+		b.Hello().Build(),
 	)
-	for i, name := range []string{"HELLO", "CLIENT TRACKING", "CLIENT TRACKING"} {
+	for i, name := range []string{"CLIENT TRACKING", "CLIENT TRACKING", "HELLO"} {
 		if err := required(name, results[i]); err != nil {
 			return err
 		}
 	}
-	if hello, _ := results[0].ToMessage(); !hello.IsMap() {
+	if hello, _ := results[2].ToMessage(); !hello.IsMap() {
 		return fmt.Errorf("%w: CLIENT TRACKING needs RESP3", errors.ErrUnsupported)
 	}
 	return nil
@@ -266,9 +266,7 @@ func (t *tracker) end(err error) {
 	if t.err != nil {
 		return
 	}
-	if !errors.Is(err, errors.ErrUnsupported) {
-		err = unavailable(err)
-	}
+	err = unavailable(err)
 	t.watches.retire(t, err)
 	t.mu.Lock()
 	t.err = err

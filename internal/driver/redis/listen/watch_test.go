@@ -50,6 +50,7 @@ func TestAnyWriteWakes(t *testing.T) {
 }
 
 func TestKeyStaysArmedAfterCancel(t *testing.T) {
+	needsTracking(t)
 	t.Parallel()
 	r := testserver.NewRedis(t, testserver.RedisOptions{})
 	l := listener(t, r.URL())
@@ -103,6 +104,7 @@ func takeTurns(t *testing.T, l *Listener, key string, turns int64) {
 }
 
 func TestNoWakeIsLost(t *testing.T) {
+	needsTracking(t)
 	t.Parallel()
 	r := testserver.NewRedis(t, testserver.RedisOptions{})
 	takeTurns(t, listener(t, r.URL()), "turn", 2000)
