@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 )
 
 var (
@@ -20,4 +19,3 @@ var (
 func startDetached(*exec.Cmd) error                    { return errNotUnix }
 func reap(*os.Process) bool                            { return true }
 func unprivileged(string) (syscall.SysProcAttr, error) { return syscall.SysProcAttr{}, errNotUnix }
-func nap(d time.Duration)                              { time.Sleep(d) }

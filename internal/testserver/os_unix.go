@@ -8,9 +8,6 @@ import (
 	"os/user"
 	"strconv"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var sigPause, sigResume os.Signal = syscall.SIGSTOP, syscall.SIGCONT
@@ -44,11 +41,4 @@ func unprivileged(dir string) (syscall.SysProcAttr, error) {
 	uid, _ := strconv.Atoi(nobody.Uid) // always decimal on Unix
 	gid, _ := strconv.Atoi(nobody.Gid)
 	return syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}, os.Chown(dir, uid, gid)
-}
-
-// nap sleeps for at most about d. Unlike Go's timers, it does not round a
-// short sleep up to a millisecond.
-func nap(d time.Duration) {
-	timeout := unix.NsecToTimeval(d.Nanoseconds())
-	_, _ = unix.Select(0, nil, nil, nil, &timeout) // a signal cuts it short
 }

@@ -249,7 +249,9 @@ func (l *link) pump(source io.Reader, forward func([]byte) bool) {
 // is still whole.
 func (l *link) hold(due time.Time) bool {
 	for left := time.Until(due); left > 0 && l.ctx.Err() == nil; left = time.Until(due) {
-		nap(min(left, 10*time.Millisecond))
+		if nap(min(left, 10*time.Millisecond)) != nil {
+			return false
+		}
 	}
 	l.proxy.mu.Lock()
 	flowing := l.proxy.flowing
