@@ -12,26 +12,30 @@ const FormatVersion = 1
 // FormatKey is the key of the row that holds the version, in decimal.
 const FormatKey = "\xffv"
 
+// ReadFormat reports whether a store has recorded its version. It fails with
+// [ErrNewerFormat] or [ErrCorrupt] if that is not one that this release reads.
+func ReadFormat(tx Tx) (recorded bool, err error) {
+	spans := []Span{{Start: FormatKey}}
+	if err := tx.Read(spans); err != nil || len(spans[0].Rows) == 0 {
+		return false, err
+	}
+	switch version, err := strconv.Atoi(spans[0].Rows[0].Value); {
+	case err != nil || version < 1:
+		return true, fmt.Errorf("%w: unreadable format version", ErrCorrupt)
+	case version > FormatVersion:
+		return true, fmt.Errorf("%w: format %d, and this one reads %d", ErrNewerFormat, version, FormatVersion)
+	}
+	return true, nil
+}
+
 // CheckFormat records [FormatVersion] in a store that has no version yet. It
-// fails with [ErrNewerFormat] or [ErrCorrupt], and writes nothing, if the store
-// has another. A store that outlives its process calls it when it is opened.
+// fails as [ReadFormat] does, and writes nothing, if the store has another. A
+// store that outlives its process calls it when it is opened.
 func CheckFormat(ctx context.Context, s Store) error {
 	var recorded bool
-	check := func(tx Tx) error {
-		spans := []Span{{Start: FormatKey}}
-		if err := tx.Read(spans); err != nil {
-			return err
-		}
-		if recorded = len(spans[0].Rows) > 0; !recorded {
-			return nil
-		}
-		switch version, err := strconv.Atoi(spans[0].Rows[0].Value); {
-		case err != nil || version < 1:
-			return fmt.Errorf("%w: unreadable format version", ErrCorrupt)
-		case version > FormatVersion:
-			return fmt.Errorf("%w: format %d, and this one reads %d", ErrNewerFormat, version, FormatVersion)
-		}
-		return nil
+	check := func(tx Tx) (err error) {
+		recorded, err = ReadFormat(tx)
+		return err
 	}
 	if err := s.View(ctx, true, check); err != nil || recorded {
 		return err

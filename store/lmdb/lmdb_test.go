@@ -1,0 +1,19 @@
+//go:build lmdb && cgo && unix
+
+package lmdb_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/tyke-kv/tyke/store"
+	"github.com/tyke-kv/tyke/store/lmdb"
+	"github.com/tyke-kv/tyke/store/storetest"
+)
+
+func TestStore(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) storetest.Open {
+		path := filepath.Join(t.TempDir(), "db")
+		return func() (store.Store, error) { return lmdb.Open(t.Context(), path) }
+	})
+}
