@@ -84,10 +84,14 @@ func withKeys[T any](p plan[T], others []place) plan[T] {
 
 // Exists reports whether anything is stored. An empty collection does not exist.
 func (p place) Exists() Query[bool] {
-	if p.storage() == inParts {
+	switch p.storage() {
+	case inParts:
 		return Query[bool]{p.acrossParts(driver.Exists, driver.HMGet)}
+	case inSlot:
+		return p.slotExists()
+	default:
+		return query(p, p.exists(), asBool)
 	}
-	return query(p, p.exists(), asBool)
 }
 
 func (p place) exists() driver.Command {
@@ -103,6 +107,8 @@ func (p place) Delete() Command[bool] {
 	switch p.storage() {
 	case inParts:
 		return Command[bool]{p.acrossParts(driver.Delete, driver.HDel)}
+	case inSlot:
+		return onlyIf(p.slotExists(), p.zeroSlot())
 	case inField:
 		return command(p, driver.Command{Op: driver.HDel, Args: []string{p.field}}, asBool)
 	default:
@@ -118,7 +124,7 @@ func (p place) MustNotExist() Action { return p.mustExist(false) }
 
 func (p place) mustExist(want bool) Action {
 	switch {
-	case p.storage() != inParts:
+	case p.storage() == inKey || p.storage() == inField:
 		return require(p, presence(p.exists(), want))
 	case p.decl.inner:
 		return expect(p, p.Exists(), func(found bool) bool { return found == want })

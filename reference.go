@@ -15,6 +15,7 @@ import (
 type reference struct {
 	typ     reflect.Type
 	used    bool
+	inArray bool // so its parameter must be an integer
 	targets []*declaration
 	codec   atomic.Value // a codec.Codec of typ
 }
@@ -39,33 +40,41 @@ func (r *reference) check() error {
 		return fmt.Errorf("a reference to %v could mean %q or %q", r.typ, r.targets[0].pattern, r.targets[1].pattern)
 	case len(r.targets[0].parameters) != 1:
 		return fmt.Errorf("a reference to %v needs a family with one parameter, not %q", r.typ, r.targets[0].pattern)
+	case r.inArray && !takesInteger(r.targets[0]):
+		return fmt.Errorf("a reference to %v in an Array needs a family with an integer parameter, not %q", r.typ, r.targets[0].pattern)
 	}
 	return nil
 }
 
 func referenceCodec[T any](d *declaration) codec.Codec[T] {
-	t := reflect.TypeFor[T]()
+	return lateCodec[T]{d.refer(reflect.TypeFor[T]())}
+}
+
+// refer notes that the declaration stores references to t.
+func (d *declaration) refer(t reflect.Type) *reference {
 	if !isComposite(t) {
 		d.fail(fmt.Errorf("%v cannot be stored inside another shape; give it a key of its own, or use a Composite", t))
 	}
 	r := d.schema.reference(t)
 	r.used = true
 	d.fail(r.check())
-	return lateCodec[T]{r}
+	return r
 }
 
 // A lateCodec waits for the family that a reference leads to.
 type lateCodec[T any] struct{ *reference }
 
-func (c lateCodec[T]) resolve() (codec.Codec[T], error) {
-	if target, ok := c.codec.Load().(codec.Codec[T]); ok {
-		return target, nil
+// resolve returns the familyCodec that r leads to, as the interface C.
+func resolve[C any](r *reference) (target C, err error) {
+	target, ok := r.codec.Load().(C)
+	if !ok {
+		err = fmt.Errorf("the schema declares no family of %v", r.typ)
 	}
-	return nil, fmt.Errorf("the schema declares no family of %v", c.typ)
+	return target, err
 }
 
 func (c lateCodec[T]) Encode(v T) (string, error) {
-	target, err := c.resolve()
+	target, err := resolve[codec.Codec[T]](c.reference)
 	if err != nil {
 		return "", err
 	}
@@ -73,7 +82,7 @@ func (c lateCodec[T]) Encode(v T) (string, error) {
 }
 
 func (c lateCodec[T]) Decode(text string) (v T, err error) {
-	target, err := c.resolve()
+	target, err := resolve[codec.Codec[T]](c.reference)
 	if err != nil {
 		return v, err
 	}

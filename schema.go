@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tyke-kv/tyke/codec"
+	"github.com/tyke-kv/tyke/internal/form"
 	"github.com/tyke-kv/tyke/internal/pattern"
 )
 
@@ -15,7 +16,9 @@ import (
 type Schema struct {
 	prefix   string
 	instance string
-	codecs   map[reflect.Type]any // a codec.Codec of each type
+	codecs   map[reflect.Type]any       // a codec.Codec of each type
+	forms    map[reflect.Type]form.Form // the same, for record fields
+	dynamic  map[string]reflect.Type    // what their interfaces may hold
 
 	mu         sync.Mutex // held during a declaration
 	patterns   []*pattern.Pattern
@@ -33,6 +36,7 @@ func NewSchema(prefix string, options ...SchemaOption) *Schema {
 		panic(fmt.Sprintf("tyke: schema %q: %v", prefix, err))
 	}
 	s := &Schema{prefix: text, codecs: map[reflect.Type]any{}, references: map[reflect.Type]*reference{}}
+	s.forms, s.dynamic = map[reflect.Type]form.Form{}, map[string]reflect.Type{}
 	for _, o := range options {
 		if o.apply != nil {
 			o.apply(s)
@@ -50,7 +54,10 @@ func Instance(name string) SchemaOption {
 // record fields and key parameters, but not for a [Number]. Where T is a member,
 // a hash key or a parameter, c must give equal values the same text.
 func TypeCodec[T any](c codec.Codec[T]) SchemaOption {
-	return SchemaOption{func(s *Schema) { s.codecs[reflect.TypeFor[T]()] = c }}
+	return SchemaOption{func(s *Schema) {
+		t := reflect.TypeFor[T]()
+		s.codecs[t], s.forms[t] = c, form.Untyped[T]{Name: storedForm(c), Codec: c}
+	}}
 }
 
 // keyPrefix checks a prefix, and adds its colon.

@@ -56,6 +56,7 @@ type part struct {
 	storage  storage
 	suffix   string // of the key's name
 	field    string // for a scalar of a composite
+	width    int    // of an array's slot, in bytes
 	instance string
 	inner    bool // it shares its deadline with the rest of a key or composite
 
@@ -73,6 +74,7 @@ const (
 	inKey   storage = iota // a key of its own
 	inField                // a field of a hash
 	inParts                // several keys and fields
+	inSlot                 // a span of an array
 )
 
 func (d *declaration) fail(err error) {

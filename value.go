@@ -31,6 +31,9 @@ func (c cell[T]) Set(v T, options ...WriteOption) Action {
 
 // SetIfAbsent stores v unless there is a value, and reports whether it did.
 func (c cell[T]) SetIfAbsent(v T, options ...WriteOption) Command[bool] {
+	if c.storage() == inSlot {
+		return onlyIf(c.slotHolds(""), c.Set(v, options...))
+	}
 	at, cmd := c.carrying(driver.Set, driver.HPut, v)
 	cmd.Flags = driver.IfAbsent
 	return overwrite(at, cmd, options, asBool)
@@ -48,6 +51,9 @@ func (c cell[T]) Take() Command[T] { return take(c.place, c.Get()) }
 // whether it did.
 func (c cell[T]) DeleteIfEqual(v T) Command[bool] {
 	at, cmd := c.carrying(driver.DeleteIf, driver.HDeleteIf, v)
+	if c.storage() == inSlot {
+		return at.zeroSlotIf(cmd.Value)
+	}
 	return command(at, cmd, asBool)
 }
 
@@ -55,15 +61,22 @@ func (c cell[T]) DeleteIfEqual(v T) Command[bool] {
 // of want. A missing value equals nothing.
 func (v Value[T]) MustEqual(want T) Action {
 	text, err := v.kind.encode(want)
+	if v.storage() == inSlot {
+		return expect(v.place, v.failing(err).slotHolds(text), func(holds bool) bool { return holds })
+	}
 	return require(v.failing(err), driver.Check{Command: v.on(driver.Get, driver.HGet), Want: driver.Reply{Str: text}})
 }
 
 // on returns the command that suits where the cell is stored.
 func (c cell[T]) on(keyOp, fieldOp driver.Op) driver.Command {
-	if c.storage() == inField {
+	switch c.storage() {
+	case inField:
 		return driver.Command{Op: fieldOp, Field: c.field}
+	case inSlot:
+		return c.onSlot(keyOp)
+	default:
+		return driver.Command{Op: keyOp}
 	}
-	return driver.Command{Op: keyOp}
 }
 
 func (c cell[T]) carrying(keyOp, fieldOp driver.Op, v T) (place, driver.Command) {

@@ -112,10 +112,10 @@ func typed[T any](choose func(reflect.Type) (form.Form, error)) (Codec[T], error
 	if s, ok := f.(form.Scalar); ok {
 		return &scalar[T]{s}, nil
 	}
-	return &general[T]{f}, nil
+	return &form.Typed[T]{Form: f}, nil
 }
 
-// scalar differs from general in calling its form directly, which keeps the
+// scalar differs from form.Typed in calling its form directly, which keeps the
 // value off the heap.
 type scalar[T any] struct{ form form.Scalar }
 
@@ -124,17 +124,6 @@ func (c *scalar[T]) String() string { return c.form.String() }
 func (c *scalar[T]) Encode(v T) (string, error) { return c.form.Encode(unsafe.Pointer(&v)) }
 
 func (c *scalar[T]) Decode(text string) (v T, err error) {
-	err = c.form.Decode(text, unsafe.Pointer(&v))
-	return zeroOnError(v, err)
-}
-
-type general[T any] struct{ form form.Form }
-
-func (c *general[T]) String() string { return c.form.String() }
-
-func (c *general[T]) Encode(v T) (string, error) { return c.form.Encode(unsafe.Pointer(&v)) }
-
-func (c *general[T]) Decode(text string) (v T, err error) {
 	err = c.form.Decode(text, unsafe.Pointer(&v))
 	return zeroOnError(v, err)
 }

@@ -12,6 +12,8 @@ import (
 type Change struct {
 	Set    []string // names and texts
 	Delete []string
+
+	cleared []*Field // the maps that it replaces, and the groups that it makes nil
 }
 
 // Diff returns the change that makes a hash that reads as the value at from
@@ -118,48 +120,54 @@ func (c Choice) has(f *Field) bool {
 	return slices.ContainsFunc(c.paths, func(p Path) bool { return p.contains(f.Path) })
 }
 
-// Open reports whether names that the type does not fix can go stale: a map's
-// entries, or those that another program keeps behind a pointer. The caller
-// must then show [Choice.Change] what is stored.
-func (c Choice) Open() bool {
-	return slices.ContainsFunc(c.fields, func(f *Field) bool { return f.Key != nil || f.Form == nil })
-}
-
 // Change returns the write that gives the chosen fields the values that they
 // have at p, and leaves all other stored fields.
-func (c Choice) Change(p unsafe.Pointer, stored []string) (Change, error) {
-	var e encoder
-	var gone []string // the prefixes of the chosen groups that are nil
+func (c Choice) Change(p unsafe.Pointer) (Change, error) {
+	var (
+		e      encoder
+		change Change
+	)
 	for _, f := range c.fields {
-		if f.Form == nil && !f.present(p) {
-			gone = append(gone, f.Name)
-		}
 		if err := c.encode(&e, f, f.find(p)); err != nil {
 			return Change{}, err
 		}
-	}
-	if len(e.pairs) == 0 {
-		e.add(rootMarker, emptyMarker)
-	}
-
-	change, settled := Change{Set: e.pairs}, index(e.pairs)
-	remove := func(name string) {
-		if _, ok := settled[name]; !ok {
-			settled[name] = ""
-			change.Delete = append(change.Delete, name)
+		absent := !f.present(p)
+		if f.Key != nil || f.Form == nil && absent {
+			change.cleared = append(change.cleared, f)
+		}
+		if absent && f.parent != nil {
+			change.Delete = append(change.Delete, f.Name)
 		}
 	}
-	for _, f := range c.fields {
-		remove(f.Name)
-	}
-	for pair := range slices.Chunk(stored, 2) {
-		name := pair[0]
-		behind := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-		if f := c.mapping.owner(name); f != nil && c.has(f) || f == nil && slices.ContainsFunc(gone, behind) {
-			remove(name)
-		}
+	if change.Set = e.pairs; len(e.pairs) == 0 {
+		change.Set = []string{rootMarker, emptyMarker}
 	}
 	return change, nil
+}
+
+// Open reports whether the change needs a [Mapping.Sweep], as names that the
+// type does not fix may have gone stale: a map's entries, or those that
+// another program keeps behind a pointer that is now nil.
+func (c Change) Open() bool { return len(c.cleared) > 0 }
+
+// Sweep returns the change with the stale ones among the stored names added to
+// Delete. It is given the hash's names and texts.
+func (m *Mapping) Sweep(c Change, stored []string) Change {
+	fresh := index(c.Set)
+	c.Delete = slices.Clip(c.Delete)
+	for pair := range slices.Chunk(stored, 2) {
+		name := pair[0]
+		if _, written := fresh[name]; written {
+			continue
+		}
+		owner := m.owner(name)
+		if slices.ContainsFunc(c.cleared, func(f *Field) bool {
+			return owner == f || owner == nil && f.Form == nil && strings.HasPrefix(name, f.Name)
+		}) {
+			c.Delete = append(c.Delete, name)
+		}
+	}
+	return c
 }
 
 // encode adds a field unless the group around it, also chosen, does.

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/tyke-kv/tyke/internal/record"
 )
@@ -84,7 +85,7 @@ func testChanges[T any](t *testing.T) {
 		}
 		from := must(m.decode(h))
 		readsAs("Diff", maps.Clone(h).apply(must(m.Diff(unsafe.Pointer(&from), unsafe.Pointer(&v)))), v)
-		readsAs("Change", h.apply(must(whole.Change(unsafe.Pointer(&v), h.pairs()))), v)
+		readsAs("Change", h.apply(m.Sweep(must(whole.Change(unsafe.Pointer(&v))), h.pairs())), v)
 	}
 }
 
@@ -92,7 +93,7 @@ func TestDiffTouchesOnlyWhatDiffers(t *testing.T) {
 	from := everything{Small: 1, Text: new("a"), Counts: map[int16]string{1: "a", 2: "b"}}
 	to := everything{Small: 1, Counts: map[int16]string{1: "a", 3: "c"}}
 	got := must(mappingOf[everything]().Diff(unsafe.Pointer(&from), unsafe.Pointer(&to)))
-	if d := cmp.Diff(record.Change{Set: []string{"Counts.3", "c"}, Delete: []string{"Counts.2", "Text"}}, got); d != "" {
+	if d := cmp.Diff(record.Change{Set: []string{"Counts.3", "c"}, Delete: []string{"Counts.2", "Text"}}, got, cmpopts.IgnoreUnexported(got)); d != "" {
 		t.Error(d)
 	}
 }
@@ -124,8 +125,9 @@ func TestChosenFields(t *testing.T) {
 		},
 	} {
 		h := hash{"Small": "1", "Counts.1": "a", "Work.P": "1", "Work.New": "x"}
-		choice := must(mappingOf[everything]().Choose(must(locate(c.choose))...))
-		if d := cmp.Diff(c.want, h.apply(must(choice.Change(unsafe.Pointer(&c.value), h.pairs())))); d != "" {
+		m := mappingOf[everything]()
+		change := must(must(m.Choose(must(locate(c.choose))...)).Change(unsafe.Pointer(&c.value)))
+		if d := cmp.Diff(c.want, h.apply(m.Sweep(change, h.pairs()))); d != "" {
 			t.Errorf("%s:\n%s", name, d)
 		}
 	}

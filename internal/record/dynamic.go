@@ -105,7 +105,7 @@ func (c *compiler) addVariants(name string, t reflect.Type) error {
 func (d *dynamic) encode(v reflect.Value, depth int) (any, error) {
 	held := d.byType[v.Elem().Type()]
 	if held == nil {
-		return nil, fmt.Errorf("an interface holds a %v, which is not registered with tyke.Serializer", v.Elem().Type())
+		return nil, fmt.Errorf("an interface holds a %v, which is not registered with tyke.DynamicType", v.Elem().Type())
 	}
 	value := newValue(held.typ)
 	value.Set(v.Elem())
@@ -126,7 +126,7 @@ func (d *dynamic) decode(tree any, v reflect.Value, depth int) error {
 	name, tree, _ := typeOf(tree)
 	held := d.byName[name]
 	if held == nil {
-		return fmt.Errorf("the stored type %s is not registered with tyke.Serializer", form.Quote(name))
+		return fmt.Errorf("the stored type %s is not registered with tyke.DynamicType", form.Quote(name))
 	}
 	if !held.typ.Implements(v.Type()) {
 		return mismatch(v)

@@ -160,11 +160,19 @@ func (m *Mapping) Decode(pairs []string, p unsafe.Pointer) error {
 		}
 		next = f.index + 1
 		if err := f.decode(name, text, p); err != nil {
-			return fieldError(name, err)
+			return &DecodeError{text, fieldError(name, err)}
 		}
 	}
 	return nil
 }
+
+// A DecodeError is the error of [Mapping.Decode].
+type DecodeError struct {
+	Text string // of the field at fault
+	Err  error
+}
+
+func (e *DecodeError) Error() string { return e.Err.Error() }
 
 // owner returns the field that a stored name belongs to, or nil.
 func (m *Mapping) owner(name string) *Field {
@@ -234,7 +242,7 @@ func (m *Mapping) decodeMap(pairs []string, p unsafe.Pointer) error {
 			key = key[len(rootMarker):]
 		}
 		if err := m.root.decodeEntry(entries, key, pairs[1]); err != nil {
-			return fieldError(pairs[0], err)
+			return &DecodeError{pairs[1], fieldError(pairs[0], err)}
 		}
 	}
 	return nil

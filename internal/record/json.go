@@ -38,7 +38,7 @@ func (n *node) toTree(v reflect.Value, depth int) (any, error) {
 	switch {
 	case depth > MaxDepth:
 		return nil, ErrTooDeep
-	case n.nullable && v.IsNil():
+	case n.nullable && v.IsZero():
 		return nil, nil
 	}
 	return n.encode(v, depth+1)
@@ -70,6 +70,11 @@ func (c *compiler) custom(t reflect.Type) form.Form {
 		return nil
 	}
 	return c.types.Form(t)
+}
+
+func (c *compiler) optional(t reflect.Type) bool {
+	_, ok := c.custom(t).(Optional)
+	return ok
 }
 
 // leaf returns the form of a type that is not taken apart, or nil.
@@ -107,7 +112,7 @@ func (c *compiler) json(t reflect.Type) (form.Form, error) {
 func (c *compiler) node(t reflect.Type) (_ *node, err error) {
 	n := c.nodes[t]
 	if n == nil {
-		n = &node{nullable: nullable(t)}
+		n = &node{nullable: nullable(t) || c.optional(t)}
 		c.nodes[t] = n // before its parts, which may lead back to it
 		n.converter, err = c.converter(t)
 	}
@@ -269,7 +274,7 @@ func fromBase64(encoded string) (string, bool) {
 type pointer struct{ elem *node }
 
 func (p pointer) encode(v reflect.Value, depth int) (any, error) {
-	if p.elem.nullable && v.Elem().IsNil() {
+	if p.elem.nullable && v.Elem().IsZero() {
 		return nil, errors.New("a pointer to nil would read back as a nil pointer")
 	}
 	return p.elem.toTree(v.Elem(), depth)

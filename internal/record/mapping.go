@@ -20,6 +20,10 @@ type Types struct {
 	Named map[string]reflect.Type      // more types that an interface may hold
 }
 
+// Optional marks a form from [Types.Form] that has no text for its type's zero
+// value, which is then stored as a nil is.
+type Optional struct{ form.Form }
+
 // A Mapping converts the values of one type. It is safe for concurrent use.
 type Mapping struct {
 	root   *Field
@@ -146,7 +150,7 @@ func (b *builder) addMember(member member, at place) (err error) {
 	f := &Field{
 		Name: at.prefix + member.stored, Path: at.path.child(member.Name), Type: t,
 		parent: at.group, offset: at.offset + member.Offset,
-		nullable: nullable(t), omitEmpty: member.omitEmpty,
+		nullable: nullable(t), omitEmpty: member.omitEmpty || b.optional(t),
 	}
 	inner := place{at.group, f.offset, f.Name + separator, f.Path}
 	if member.promoted {
@@ -198,7 +202,7 @@ func (b *builder) setEntries(f *Field) (err error) {
 		return err
 	}
 	// An entry exists even if its value is nil, and only JSON can say so.
-	if elem := f.Type.Elem(); nullable(elem) {
+	if elem := f.Type.Elem(); nullable(elem) || b.optional(elem) {
 		f.Form, err = b.json(elem)
 	} else {
 		f.Form, err = b.single(elem)

@@ -1,0 +1,191 @@
+package tyke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/form"
+	"github.com/tyke-kv/tyke/internal/record"
+)
+
+// A Record holds one T, a plain struct or a map, as a hash with a field for each
+// of T's. [Field], [NumberField], [MapField] and [Fields] reach parts of it.
+//
+// A field is stored under the name in its `tyke` tag, else its `redis` tag, else
+// its own; the name "-" leaves it out, and the option omitempty leaves out its
+// zero value. Nested structs and maps flatten to names such as "Address.City".
+// Slices and interfaces take one field each, as JSON. Nil, zero and empty stay
+// distinct, and an interface keeps its type: see [DynamicType].
+type Record[T any] struct {
+	place
+	plan *recordPlan[T]
+}
+
+// A recordPlan is what the handles of one declared Record share.
+type recordPlan[T any] struct {
+	*record.Mapping
+	all     record.Choice
+	decode  decoder[T]
+	fields  *part
+	derived sync.Map // see derive
+}
+
+func (r *Record[T]) declare(p *part) *place {
+	m, err := record.New(reflect.TypeFor[T](), record.Types{Form: p.fieldForm, Named: p.schema.dynamic})
+	if err != nil {
+		p.fail(err)
+		return &r.place
+	}
+	all, _ := m.Choose("")
+	r.plan = &recordPlan[T]{Mapping: m, all: all, fields: p.entries(), decode: func(reply *driver.Reply) (v T, err error) {
+		if len(reply.List) == 0 {
+			return v, ErrNotFound
+		}
+		err = m.Decode(reply.List, unsafe.Pointer(&v))
+		if e, ok := errors.AsType[*record.DecodeError](err); ok {
+			err = undecodable(e.Text, reply.List, e.Err)
+		}
+		return v, err
+	}}
+	return &r.place
+}
+
+// Get returns the record, or [ErrNotFound]. A field that is not stored is zero,
+// and a stored one that T lacks is ignored.
+func (r Record[T]) Get() Query[T] {
+	if r.plan == nil {
+		return query[T](r.place, driver.Command{Op: driver.HGetAll}, nil)
+	}
+	return query(r.place, driver.Command{Op: driver.HGetAll}, r.plan.decode)
+}
+
+// Set replaces the record with v, and leaves nothing of what was stored.
+func (r Record[T]) Set(v T, options ...WriteOption) Action {
+	if r.plan == nil {
+		return refusal(r.place)
+	}
+	pairs, err := r.plan.Encode(unsafe.Pointer(&v))
+	return replace(r.failing(err), driver.HSet, pairs, options)
+}
+
+// Take deletes the record, and returns what Get would have returned before.
+func (r Record[T]) Take() Command[T] { return take(r.place, r.Get()) }
+
+// Save stores v like Set, but keeps the deadline and the stored fields that T
+// lacks, such as those of a newer program. If v has a map, or a nil pointer to a
+// struct, it is a transaction that first reads the record, to find stale fields.
+func (r Record[T]) Save(v T) Action {
+	if r.plan == nil {
+		return refusal(r.place)
+	}
+	return r.write(r.plan.all.Change(unsafe.Pointer(&v)))
+}
+
+// Patch writes only the fields in which after differs from before, and keeps the
+// deadline. It reads nothing: before should be what Get returned, best in the same
+// transaction, and after must not share a changed map, slice or pointer with it.
+// If the two are equal, it sends nothing.
+func (r Record[T]) Patch(before, after T) Action {
+	if r.plan == nil {
+		return refusal(r.place)
+	}
+	return r.write(r.plan.Diff(unsafe.Pointer(&before), unsafe.Pointer(&after)))
+}
+
+// Edit reads the record in a read phase, and lets change alter it. It returns the
+// record as it was and as it is now, and the write that Patch would make of them.
+// The two share no memory. A missing record is [ErrNotFound].
+func (r Record[T]) Edit(ctx context.Context, reader Reader, change func(*T) error) (before, after T, write Action, err error) {
+	both, err := query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) (both [2]T, err error) {
+		for i := 0; i < len(both) && err == nil; i++ {
+			both[i], err = r.plan.decode(reply)
+		}
+		return both, err
+	}).Do(ctx, reader)
+	if err == nil {
+		err = change(&both[1])
+	}
+	if err != nil {
+		return before, after, write, err
+	}
+	return both[0], both[1], r.Patch(both[0], both[1]), nil
+}
+
+// Update lets change alter the record in a transaction, writes the fields that it
+// changed, and returns the result. A missing record is [ErrNotFound]. change may
+// run more than once.
+func (r Record[T]) Update(change func(*T) error) Command[T] {
+	return Compute(func(ctx context.Context, reader Reader) (T, Op, error) {
+		_, after, write, err := r.Edit(ctx, reader, change)
+		return after, write, err
+	})
+}
+
+// write applies a partial change.
+func (r Record[T]) write(c record.Change, err error) Action {
+	switch {
+	case err != nil:
+		return refusal(r.failing(err))
+	case !c.Open():
+		return r.apply(c)
+	}
+	stored := query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) ([]string, error) { return reply.List, nil })
+	return Transact(func(ctx context.Context, reader Reader) (Op, error) {
+		pairs, err := stored.Do(ctx, reader)
+		return r.apply(r.plan.Sweep(c, pairs)), err
+	})
+}
+
+func (r Record[T]) apply(c record.Change) Action {
+	set := action(r.place, driver.Command{Op: driver.HSet, Args: c.Set})
+	remove := action(r.place, driver.Command{Op: driver.HDel, Args: c.Delete})
+	switch {
+	case len(c.Set) == 0 && len(c.Delete) == 0:
+		return Action{}
+	case len(c.Delete) == 0:
+		return set
+	case len(c.Set) == 0:
+		return remove
+	}
+	return Atomic(set, remove)
+}
+
+// refusal is a write that is never sent, for the reason that at holds.
+func refusal(at place) Action { return action(at, driver.Command{Op: driver.Delete}) }
+
+// DynamicType lets the interface fields of a schema's records hold a T, a []T or a
+// map[string]T. The name is stored with each value, so it must not change. To
+// choose T's stored form, also give it a [TypeCodec].
+//
+// Booleans, numbers, strings, []byte, time.Time, time.Duration, *big.Int, and
+// slices and maps of those or of any need no registration. [NewSchema] panics if
+// the name is taken, or has other characters than letters, digits and "_-./".
+func DynamicType[T any](name string) SchemaOption {
+	return SchemaOption{func(s *Schema) {
+		err := record.CheckName(name, reflect.TypeFor[T]())
+		if other := s.dynamic[name]; other != nil {
+			err = fmt.Errorf("the name %q is that of %v", name, other)
+		}
+		if err != nil {
+			panic(fmt.Sprintf("tyke: dynamic type %v: %v", reflect.TypeFor[T](), err))
+		}
+		s.dynamic[name] = reflect.TypeFor[T]()
+	}}
+}
+
+// fieldForm is schemaCodec for a record's fields, whose types are not known to
+// the compiler. It returns nil where the default applies.
+func (d *declaration) fieldForm(t reflect.Type) form.Form {
+	if f := d.schema.forms[t]; f != nil {
+		return f
+	}
+	if isShape(t) {
+		return record.Optional{Form: referenceForm{d.refer(t)}}
+	}
+	return nil
+}
