@@ -1,13 +1,15 @@
 package testbackend
 
 import (
+	"crypto/rand"
 	"testing"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/testserver"
+	_ "github.com/tyke-kv/tyke/store/postgres" // registers its scheme
 )
 
-var all = []Backend{MemorySlots, Redis, Cluster}
+var all = []Backend{MemorySlots, Redis, Cluster, Postgres}
 
 var (
 	// Memory is "mem:".
@@ -21,6 +23,13 @@ var (
 
 	// Cluster is the test binary's shared Redis Cluster.
 	Cluster = Backend{Name: "cluster", URL: func(t testing.TB) string { return testserver.SharedCluster(t).URL() }, Cluster: true}
+
+	// Postgres is a new schema on the test binary's shared server.
+	Postgres = Backend{Name: "postgres", URL: postgresSchema}
 )
 
 func memory(testing.TB) string { return "mem:" }
+
+func postgresSchema(t testing.TB) string {
+	return testserver.SharedPostgres(t).URL() + "&schema=" + rand.Text()
+}

@@ -1,11 +1,10 @@
 package postgres_test
 
 import (
-	"context"
 	"testing"
 
-	"crypto/rand"
-	"github.com/tyke-kv/tyke/internal/testserver"
+	"github.com/tyke-kv/tyke/internal/conformance"
+	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/postgres"
 	"github.com/tyke-kv/tyke/store/storetest"
@@ -13,7 +12,11 @@ import (
 
 func TestStore(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Open {
-		url := testserver.SharedPostgres(t).URL() + "&schema=" + rand.Text()
-		return func() (store.Store, error) { return postgres.Open(context.Background(), url) }
+		url := testbackend.Postgres.URL(t)
+		return func() (store.Store, error) { return postgres.Open(t.Context(), url) }
 	})
 }
+
+func TestConformance(t *testing.T)  { conformance.Run(t, testbackend.Postgres) }
+func TestDifferential(t *testing.T) { conformance.Differential(t, testbackend.Postgres) }
+func TestLinearizable(t *testing.T) { conformance.Linearizable(t, testbackend.Postgres) }
