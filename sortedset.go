@@ -80,6 +80,12 @@ func (z SortedSet[T]) MustNotContain(member T) Action {
 	return z.mustContain(driver.ZScore, member, false)
 }
 
+// MustScore stops its step with [ErrCheckFailed] unless member has exactly that score.
+func (z SortedSet[T]) MustScore(member T, score float64) Action {
+	at, cmd := z.about(driver.ZScore, member)
+	return require(at.failing(checkScore(score)), driver.Check{Command: cmd, Want: driver.Reply{Str: driver.FormatScore(score)}})
+}
+
 // Rank returns how many members come before member, or [ErrNotFound].
 func (z SortedSet[T]) Rank(member T) Query[int] { return z.rank(member, 0) }
 
@@ -235,6 +241,12 @@ func (z SortedSet[T]) pop(flags driver.Flags) Command[Scored[T]] {
 // them. r is not a range of members; give it a Limit to bound the step.
 func (z SortedSet[T]) MoveTo(dst SortedSet[T], r Range) Command[[]Scored[T]] {
 	return z.moveRange(dst, r, driver.Command{Op: driver.ZMove})
+}
+
+// MoveAs is MoveTo, but gives the members one score in dst. It returns their old scores.
+func (z SortedSet[T]) MoveAs(dst SortedSet[T], r Range, score float64) Command[[]Scored[T]] {
+	dst.place = dst.failing(checkScore(score))
+	return z.moveRange(dst, r, driver.Command{Op: driver.ZMove, Value: driver.FormatScore(score)})
 }
 
 // MoveFromNow is MoveTo, but scores the members in dst as AddFromNow does. It
