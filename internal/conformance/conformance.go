@@ -18,9 +18,12 @@ package conformance
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,6 +70,7 @@ type T struct {
 	backend testbackend.Backend
 	data    *testbackend.Data
 	db      *tyke.DB
+	way     way // how do, fails, try, get and want run an operation
 }
 
 func newT(t *testing.T, backend testbackend.Backend) *T {
@@ -109,22 +113,6 @@ func (t *T) is(err, target error) {
 	}
 }
 
-// do runs each operation as a step of its own, and ends the case if one fails.
-func (t *T) do(ops ...tyke.Op) {
-	t.Helper()
-	for _, op := range ops {
-		t.ok(run(t.ctx, t.db, op))
-	}
-}
-
-// fails checks that an operation fails with target, and returns its error.
-func (t *T) fails(op tyke.Op, target error) error {
-	t.Helper()
-	err := run(t.ctx, t.db, op)
-	t.is(err, target)
-	return err
-}
-
 // eventually waits until done reports true.
 func (t *T) eventually(what string, done func() bool) {
 	t.Helper()
@@ -137,46 +125,79 @@ func (t *T) eventually(what string, done func() bool) {
 	}
 }
 
-// run runs any operation alone, and drops its result.
-func run(ctx context.Context, db *tyke.DB, op tyke.Op) error {
-	do := reflect.ValueOf(op).MethodByName("Do") // no interface covers every T
-	out := do.Call([]reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(db)})
-	err, _ := out[len(out)-1].Interface().(error)
-	return err
-}
-
-// A result is a Query or a Command.
-type result[V any] interface {
-	tyke.Op
-	Go(context.Context, *tyke.DB) *tyke.Future[V]
-}
-
-// try runs a query or a command alone.
-func try[V any](t *T, op result[V]) (V, error) {
-	if q, ok := op.(tyke.Query[V]); ok {
-		return q.Do(t.ctx, t.db)
+// together runs n calls of f at once, and reports their errors.
+func (t *T) together(n int, f func(i int) error) {
+	t.Helper()
+	errs := make([]error, n)
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { errs[i] = f(i) })
 	}
-	return op.(tyke.Command[V]).Do(t.ctx, t.db)
+	calls.Wait()
+	t.ok(errors.Join(errs...))
 }
 
-// get is try, and ends the case on an error.
-func get[V any](t *T, op result[V]) V {
-	t.Helper()
-	v, err := try(t, op)
-	t.ok(err)
-	return v
+// several opens n DBs on the case's data, as far as the backend allows.
+func (t *T) several(n int) []*tyke.DB {
+	dbs := []*tyke.DB{t.db}
+	for len(dbs) < n {
+		dbs = append(dbs, t.another())
+	}
+	return dbs
 }
 
-// want checks the result of a query or a command.
-func want[V any](t *T, op result[V], v V, options ...cmp.Option) {
+// stored returns the name of a shape's key on the server.
+func (t *T) stored(shape tyke.Shape) string { return t.data.Prefix + ":" + shape.Key() }
+
+// blames checks that err names the shape's key.
+func (t *T) blames(err error, shape tyke.Shape) {
 	t.Helper()
-	equal(t, "wrong result", get(t, op), v, options...)
+	if got := blamed(err); got != t.stored(shape) {
+		t.Errorf("the error %.500v names the key %q; want %q", err, got, t.stored(shape))
+	}
 }
+
+func blamed(err error) string {
+	if e, ok := errors.AsType[*tyke.DecodeError](err); ok {
+		return e.Key
+	}
+	if e, ok := errors.AsType[*tyke.Error](err); ok {
+		return e.Key
+	}
+	return ""
+}
+
+// drain returns all that an iterator yields, and ends the case on an error.
+func drain[V any](t *T, seq iter.Seq2[V, error]) (all []V) {
+	t.Helper()
+	for v, err := range seq {
+		t.ok(err)
+		all = append(all, v)
+	}
+	return all
+}
+
+// upTo returns f(0) to f(n-1).
+func upTo[V any](n int, f func(i int) V) []V {
+	all := make([]V, n)
+	for i := range all {
+		all[i] = f(i)
+	}
+	return all
+}
+
+func itself[V any](v V) V { return v }
+
+// anyOrder makes slices of strings or of ints compare as multisets.
+var anyOrder = cmp.Options{cmpopts.SortSlices(strings.Compare), cmpopts.SortSlices(func(a, b int) bool { return a < b })}
 
 // equal checks got against want. A nil slice or map equals an empty one.
 func equal[V any](t testing.TB, what string, got, want V, options ...cmp.Option) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, append(options, cmpopts.EquateEmpty())...); diff != "" {
+	if reflect.DeepEqual(got, want) { // far quicker on large values
+		return
+	}
+	if diff := cmp.Diff(want, got, cmp.Options(options), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
 	}
 }
