@@ -65,13 +65,7 @@ func (c collection[T]) mustContain(op driver.Op, member T, want bool) Action {
 
 // move is a write of one command that takes elements from c to dst.
 func move[T, R any](c, dst collection[T], cmd driver.Command, decode decoder[R]) Command[R] {
-	moved := Command[R]{withKeys(command(dst.place, cmd, decode).write, []place{dst.peer(c)})}
-	if c.decl == nil || c.decl.expiry.Mode != driver.Renew {
-		return moved
-	}
-	whole := c.place
-	whole.decl = c.decl.whole
-	return followedBy(moved.write, whole.Touch())
+	return sliding(c.place, withKeys(command(dst.place, cmd, decode).write, []place{dst.peer(c)}))
 }
 
 // pageSize is how many elements an iterator asks for at a time.

@@ -90,6 +90,15 @@ func (p place) Touch() Command[bool] {
 	return Command[bool]{p.Exists().read}
 }
 
+// sliding renews the [SlidingTTL] of at, if it has one, after a write that does not.
+func sliding[T any](at place, write plan[T]) Command[T] {
+	if at.decl == nil || at.decl.expiry.Mode != driver.Renew {
+		return Command[T]{write}
+	}
+	at.decl = at.decl.whole
+	return followedBy(write, at.Touch())
+}
+
 func (p place) setDeadline(cmd driver.Command) Command[bool] {
 	switch p = p.orNowhere(); {
 	case p.decl.inner:

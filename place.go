@@ -106,7 +106,11 @@ func (p place) exists() driver.Command {
 func (p place) Delete() Command[bool] {
 	switch p.storage() {
 	case inParts:
-		return Command[bool]{p.acrossParts(driver.Delete, driver.HDel)}
+		all := p.acrossParts(driver.Delete, driver.HDel)
+		if p.decl.inner {
+			return sliding(p, all)
+		}
+		return Command[bool]{all}
 	case inSlot:
 		return onlyIf(p.slotExists(), p.zeroSlot())
 	case inField:
