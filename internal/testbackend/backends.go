@@ -2,14 +2,16 @@ package testbackend
 
 import (
 	"crypto/rand"
+	"path/filepath"
 	"testing"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/testserver"
+	_ "github.com/tyke-kv/tyke/store/bolt"     // registers its scheme
 	_ "github.com/tyke-kv/tyke/store/postgres" // registers its scheme
 )
 
-var all = []Backend{MemorySlots, Redis, Cluster, Postgres}
+var all = []Backend{MemorySlots, Redis, Cluster, Bolt, Postgres}
 
 var (
 	// Memory is "mem:".
@@ -26,6 +28,9 @@ var (
 
 	// Postgres is a new schema on the test binary's shared server.
 	Postgres = Backend{Name: "postgres", URL: postgresSchema}
+
+	// Bolt is a new file.
+	Bolt = Backend{Name: "bolt", URL: func(t testing.TB) string { return "bolt:" + filepath.Join(t.TempDir(), "tyke.db") }, Exclusive: true}
 )
 
 func memory(testing.TB) string { return "mem:" }
