@@ -15,7 +15,7 @@ const MinRounds = 3
 
 // Options says how to run a row.
 type Options struct {
-	Time    time.Duration // shared by a row's rounds; a worst-of row takes twice as long
+	Time    time.Duration // shared by a row's rounds; a worst-of row takes half as long again
 	Rounds  int
 	Profile *Profile // if set, collects Tyke's rounds, which then last at least a second
 }
@@ -46,7 +46,7 @@ func (row Row) Run(opts Options) (Result, error) {
 }
 
 func (row Row) worst(opts Options) (Result, error) {
-	opts.Time, opts.Rounds = 2*opts.Time/time.Duration(len(row.parts)), MinRounds
+	opts.Time, opts.Rounds = opts.Time*3/2/time.Duration(len(row.parts)), MinRounds
 	var parts []Result
 	for _, part := range row.parts {
 		result, err := part.Run(opts)
