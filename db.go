@@ -20,6 +20,9 @@ type DB struct {
 	poppers turns.Table[none]
 	closed  chan none
 	close   func() error
+
+	tracing  *tracing // nil without a tracer
+	counters counters
 }
 
 // A route leads to the backend of one instance.

@@ -31,7 +31,7 @@ func Open(ctx context.Context, url string, options ...Option) (*DB, error) {
 
 // New is [Open] for any [Backend].
 func New(ctx context.Context, backend Backend, options ...Option) (*DB, error) {
-	c := config{backends: map[string]Backend{"": backend}}
+	c := config{cacheSize: defaultCacheSize, backends: map[string]Backend{"": backend}}
 	for _, o := range options {
 		if o.apply != nil {
 			o.apply(&c)
@@ -49,9 +49,13 @@ func New(ctx context.Context, backend Backend, options ...Option) (*DB, error) {
 			}
 			return nil, errors.Join(fmt.Errorf("tyke: open: %w", err), newDB("", routes).Close())
 		}
-		routes[instance] = &route{instance: instance, driver: d, sharded: c.slots || d.Sharded()}
+		routes[instance] = &route{instance: instance, driver: c.withCache(d), sharded: c.slots || d.Sharded()}
 	}
-	return newDB(c.prefix, routes), nil
+	db := newDB(c.prefix, routes)
+	if len(c.tracing.tracers) > 0 {
+		db.tracing = &c.tracing
+	}
+	return db, nil
 }
 
 // A Backend is where a [DB] keeps its data.
@@ -111,11 +115,13 @@ func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error)
 type Option struct{ apply func(*config) }
 
 type config struct {
-	prefix   string
-	backends map[string]Backend
-	now      func() time.Time
-	slots    bool
-	err      error
+	prefix    string
+	backends  map[string]Backend
+	now       func() time.Time
+	slots     bool
+	cacheSize int64
+	tracing   tracing
+	err       error
 }
 
 // Prefix puts prefix and a colon before every key and channel, to keep

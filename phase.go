@@ -20,7 +20,8 @@ type Reader interface {
 // is how a DB knows that it is being misused.
 type phase struct {
 	context.Context
-	db *DB
+	db    *DB
+	trace *trace
 
 	mu    sync.Mutex
 	owner *step // nil once the function has returned
@@ -51,7 +52,7 @@ func outsidePhase(ctx context.Context) error {
 
 func (p *phase) begin(ctx context.Context) (*step, error) {
 	s := newStep(ctx, p.db)
-	s.phase = p
+	s.phase, s.trace = p, p.trace
 	return s, nil
 }
 
@@ -63,7 +64,8 @@ func (s *step) inPhase(f func(context.Context, Reader)) {
 		return
 	}
 	s.goSolo()
-	p := &phase{Context: s.ctx, db: s.db, owner: s}
+	s.title = "Transaction"
+	p := &phase{Context: s.ctx, db: s.db, trace: s.trace, owner: s}
 	defer func() {
 		p.mu.Lock()
 		p.owner = nil
@@ -112,7 +114,9 @@ func (p *phase) answer(s *step) (settled bool) {
 	settled = true
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
-		cmd.Flags &^= driver.Quiet
+		if cmd.Flags &^= driver.Quiet | driver.Cached; owner.cachedPhases {
+			cmd.Flags |= driver.Cached
+		}
 		switch _, verdict := owner.ledger.Answer(owner.Commands, cmd); {
 		case verdict == ledger.Unknown:
 			s.err = blame(cmd.Key, ErrReadAfterWrite)

@@ -20,6 +20,7 @@ func Pipeline(ops ...Op) Action {
 			return joinAll(s, &none{}, ops)
 		}
 		s.goSolo()
+		s.title = "Pipeline"
 		p := pipeline{parent: s}
 		for _, op := range ops {
 			if op != nil {
@@ -40,7 +41,7 @@ type pipeline struct {
 
 func (p *pipeline) add(op Op) {
 	s := newStep(p.parent.ctx, p.parent.db)
-	s.beforeSolo = p.flush
+	s.beforeSolo, s.trace = p.flush, p.parent.trace
 	queued := false
 	defer func() {
 		if !queued {
@@ -56,6 +57,7 @@ func (p *pipeline) add(op Op) {
 	for !s.commit() {
 		deliver = op.join(s)
 	}
+	p.parent.reruns += s.reruns
 	p.deliver(s, deliver)
 }
 

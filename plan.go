@@ -94,9 +94,14 @@ func (p *plan[T]) do(ctx context.Context, r Reader) (v T, err error) {
 
 func (p *plan[T]) run(s *step) (T, error) {
 	defer s.end()
+	if s.db.tracing != nil && s.phase == nil {
+		s.trace = s.db.tracing.begin()
+	}
 	for {
 		if out := p.add(s); s.commit() {
-			return out.get(s)
+			v, err := out.get(s)
+			s.finish(err)
+			return v, err
 		}
 	}
 }

@@ -35,6 +35,7 @@ type declaration struct {
 	parameters []any // a codec.Codec each
 	ttl        driver.Expiry
 	expirable  bool
+	loading    *loading // nil unless it is Loadable
 	whole      *part
 
 	// These serve only while it is being made.
@@ -166,11 +167,17 @@ func (d *declaration) register(shape reflect.Type, text string, placeholders int
 	if n := d.pattern.Placeholders(); n != placeholders {
 		return fmt.Errorf("the pattern has %d placeholders for %d parameters", n, placeholders)
 	}
-	if d.whole.storage != inParts {
+	suffixes := d.whole.parts
+	if d.loading != nil {
+		if err := d.loading.declare(d, shape); err != nil {
+			return err
+		}
+		suffixes = []string{loadSuffix}
+	} else if d.whole.storage != inParts {
 		return d.schema.claim([]*pattern.Pattern{d.pattern})
 	}
 	if d.pattern.Raw() {
-		return errors.New("a composite's placeholder cannot be written <name...>")
+		return errors.New("a composite's placeholder cannot be written <name...>, nor that of a Loadable key")
 	}
 	if !d.pattern.Tagged() { // keep the parts on one slot
 		if d.pattern, err = pattern.Parse(d.schema.prefix + "{" + text + "}"); err != nil {
@@ -178,12 +185,12 @@ func (d *declaration) register(shape reflect.Type, text string, placeholders int
 		}
 	}
 	claims := []*pattern.Pattern{d.pattern}
-	for _, suffix := range d.whole.parts {
+	for _, suffix := range suffixes {
 		if suffix != "" {
 			claims = append(claims, d.pattern.Suffixed(suffix))
 		}
 	}
-	if err := d.schema.claim(claims); err != nil {
+	if err := d.schema.claim(claims); err != nil || d.loading != nil {
 		return err
 	}
 	return d.schema.reference(shape).addTarget(d)

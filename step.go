@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -24,6 +25,8 @@ type step struct {
 	beforeSolo func() // lets a pipeline send what precedes this step
 	abandoned  bool   // the driver may still hold the step
 	alone      [1]*driver.Step
+	trace      *trace // nil unless the DB has a tracer
+	stripe     int    // of the DB's counters
 }
 
 // An attempt is the state that a step drops when it has to run again.
@@ -35,6 +38,10 @@ type attempt struct {
 	spread   bool // the step may be split by Cluster slot
 	solo     bool // adding to the step has done I/O
 
+	cachedPhases bool   // the reads of its read phases may come from the cache
+	title        string // of an operation that its commands do not name
+	implied      int    // how many of its commands no operation asked for
+
 	refusal error           // why the step cannot be sent
 	err     error           // the outcome
 	culprit *driver.Failure // the check or command behind err
@@ -45,7 +52,7 @@ type attempt struct {
 }
 
 var steps = sync.Pool{New: func() any {
-	s := new(step)
+	s := &step{stripe: rand.N(stripes)}
 	s.alone[0] = &s.Step
 	return s
 }}
@@ -63,6 +70,7 @@ func (s *step) end() {
 	}
 	s.reset()
 	s.ctx, s.db, s.phase, s.beforeSolo, s.conflicts, s.reruns = nil, nil, nil, nil, 0, 0
+	s.trace = nil
 	steps.Put(s)
 }
 
@@ -101,6 +109,9 @@ func (s *step) locate(at *place) string {
 	if at.err != nil {
 		s.refuse(blame(key, at.err))
 	}
+	if s.trace != nil {
+		s.trace.note(at, key)
+	}
 	s.bind(key, at.decl.instance)
 	return key
 }
@@ -133,6 +144,9 @@ func (s *step) add(at *place, cmd *driver.Command) int {
 		added.Extra = &extra
 	}
 	s.measure(added)
+	if d := at.decl.declaration; d != nil && d.loading != nil && cmd.Op.Writes() {
+		s.outdateLoad(at)
+	}
 	return index
 }
 
@@ -150,7 +164,7 @@ func (s *step) mute(index int) { s.Commands[index].Flags |= driver.Quiet }
 
 // require adds a check on a key. If earlier commands settle it, it is judged here.
 func (s *step) require(at *place, check driver.Check) {
-	check.Key = s.locate(at)
+	check.Key, check.Flags = s.locate(at), check.Flags&^driver.Cached
 	s.measure(&check.Command)
 	switch reply, verdict := s.ledger.Answer(s.Commands, &check.Command); verdict {
 	case ledger.Untouched:

@@ -74,6 +74,7 @@ const (
 	FromNow                      // operands are offsets from the server's clock
 	KeepMin                      // combine scores by minimum, not by sum
 	KeepMax                      // combine scores by maximum
+	Cached                       // a read whose reply may come from a cache
 )
 
 // Has reports whether the command has any of the flags.

@@ -29,6 +29,9 @@ type tracker struct {
 	ctx   context.Context
 	conn  rueidis.DedicatedClient
 
+	probes chan chan struct{} // each is closed after a round trip; see CatchUp
+	ended  chan struct{}      // closed once the last watchers are woken
+
 	mu   sync.Mutex
 	keys map[string]*arming  // an entry is made before the read, and removed on the report
 	idle map[string]struct{} // the keys without watchers
@@ -45,7 +48,10 @@ type arming struct {
 type watcher struct{ wake func() }
 
 func newTracker(w *watches, addr string) *tracker {
-	return &tracker{watches: w, addr: addr, ready: make(chan struct{}), keys: map[string]*arming{}, idle: map[string]struct{}{}}
+	return &tracker{
+		watches: w, addr: addr, keys: map[string]*arming{}, idle: map[string]struct{}{},
+		ready: make(chan struct{}), probes: make(chan chan struct{}), ended: make(chan struct{}),
+	}
 }
 
 func (t *tracker) watch(ctx context.Context, key string, asking bool, wake func()) (cancel func(), err error) {
@@ -195,12 +201,17 @@ func (t *tracker) run(ctx context.Context, conn rueidis.DedicatedClient) error {
 		check = time.Tick(clusterCheckEvery)
 	}
 	t.ctx, t.conn = ctx, conn
+	t.watches.setReporting(t, true)
 	close(t.ready)
 
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			err = context.Cause(ctx)
+		case answer := <-t.probes:
+			if layout, err = t.probe(ctx, conn, layout); err == nil {
+				close(answer)
+			}
 		case <-check:
 			if t.watched() {
 				layout, err = t.follow(ctx, conn, layout)
@@ -275,4 +286,6 @@ func (t *tracker) end(err error) {
 		close(t.ready)
 	}
 	t.wakeAll()
+	t.watches.setReporting(t, false)
+	close(t.ended)
 }

@@ -66,14 +66,15 @@ type watches struct {
 	l *Listener
 
 	mu          sync.Mutex
-	trackers    map[string]*tracker // by address
-	owners      []string            // in a Cluster, each slot's address, if known; a wrong one costs a redirection
+	trackers    map[string]*tracker   // by address
+	reporting   map[*tracker]struct{} // those that may hold watches, retired or not
+	owners      []string              // in a Cluster, each slot's address, if known; a wrong one costs a redirection
 	unsupported error
 }
 
 func (w *watches) init(l *Listener) {
 	w.l = l
-	w.trackers = map[string]*tracker{}
+	w.trackers, w.reporting = map[string]*tracker{}, map[*tracker]struct{}{}
 	if l.cluster {
 		w.owners = make([]string, slotCount)
 	}

@@ -1,0 +1,59 @@
+package tyke
+
+import (
+	"errors"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/driver/cache"
+)
+
+const defaultCacheSize = 64 << 20
+
+// Cached lets the query be answered from the DB's own memory, with no round trip.
+// Redis tells the DB of each write, so the answer is stale only while that news
+// travels, and never by more than two seconds. It always shows the DB's own
+// writes, no key past its deadline, and one snapshot if the query promises one.
+// A missing key is cached too. A miss costs two round trips.
+//
+// It has no effect in a read phase, in a step with anything that is not Cached,
+// on a query that reads the clock, or on a backend other than Redis with client
+// tracking. To cache a [View], call Cached on the View.
+func (q Query[T]) Cached() Query[T] {
+	if q.read.build == nil {
+		q.read.cmd.Flags |= driver.Cached
+		return q
+	}
+	return Query[T]{cached(q.read.build)}
+}
+
+func cached[T any](build func(*step) func() (T, error)) plan[T] {
+	return plan[T]{build: func(s *step) func() (T, error) {
+		if !s.nested && s.reruns == 0 { // a View that met stale data turns to the server
+			s.cachedPhases = true
+		}
+		first := len(s.Commands)
+		result := build(s)
+		for i := first; i < len(s.Commands); i++ {
+			s.Commands[i].Flags |= driver.Cached
+		}
+		return result
+	}}
+}
+
+// CacheSize bounds the memory that [Query.Cached] takes for each instance. The
+// default is 64 MiB, and 0 turns the cache off.
+func CacheSize(bytes int64) Option {
+	return Option{func(c *config) {
+		if c.cacheSize = bytes; bytes < 0 {
+			c.err = errors.New("the cache size is negative")
+		}
+	}}
+}
+
+// withCache puts a cache before a driver that can keep it fresh.
+func (c *config) withCache(d driver.Driver) driver.Driver {
+	if source, ok := d.(cache.Source); ok && c.cacheSize > 0 {
+		return cache.New(source, uint64(c.cacheSize))
+	}
+	return d
+}
