@@ -3,17 +3,34 @@
 package lmdb_test
 
 import (
-	"path/filepath"
+	"os"
+	"runtime"
 	"testing"
 
-	"github.com/tyke-kv/tyke/store"
-	"github.com/tyke-kv/tyke/store/lmdb"
-	"github.com/tyke-kv/tyke/store/storetest"
+	"github.com/tyke-kv/tyke/internal/durability"
+	"github.com/tyke-kv/tyke/store/lmdb/internal/mdb"
 )
 
-func TestStore(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) storetest.Open {
-		path := filepath.Join(t.TempDir(), "db")
-		return func() (store.Store, error) { return lmdb.Open(t.Context(), path) }
-	})
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestFiles(t *testing.T) {
+	durability.Files{Scheme: "lmdb", Data: "data.mdb", Foreign: func(t *testing.T, dir string) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		check(t, os.Mkdir(dir, 0o700))
+		env, err := mdb.Open(dir, mdb.Options{MapSize: 1 << 20, Readers: 1, Mode: 0o600})
+		check(t, err)
+		defer env.Close()
+		txn, err := env.BeginWrite()
+		check(t, err)
+		table, err := txn.Table("", false)
+		check(t, err)
+		check(t, txn.Put(table, "order", "1"))
+		check(t, txn.Commit())
+	}}.Run(t)
 }
