@@ -1,0 +1,92 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// A Queue is a shape that holds jobs, whose handlers are the methods of H. Declare
+// it with [tyke.Key], without a TTL. Its keys share one Cluster slot.
+type Queue[H any] struct {
+	Admin
+	catalog tyke.Setting[catalog[H]]
+}
+
+// Admin is the part of a [Queue] that needs no handler type: it inspects and
+// administers jobs. A tool declares it with the queue's schema prefix and
+// pattern, and so reaches the same keys.
+type Admin struct {
+	tyke.Composite
+	notAKey `tyke:"-"`
+
+	// A job that has yet to end is in live and in exactly one of the sorted sets.
+	live      tyke.Hash[ID, string] `tyke:"live"`
+	scheduled tyke.SortedSet[ID]    `tyke:"scheduled"` // by when it is due
+	ready     tyke.SortedSet[ID]    `tyke:"ready"`     // by since when, less its priority's head start
+	running   tyke.SortedSet[ID]    `tyke:"running"`   // by the token of its claim
+
+	// So is one that has ended, by when it expires.
+	ended     tyke.Hash[ID, string] `tyke:"ended"`
+	done      tyke.SortedSet[ID]    `tyke:"done"`
+	cancelled tyke.SortedSet[ID]    `tyke:"cancelled"`
+	dead      tyke.SortedSet[ID]    `tyke:"dead"`
+
+	unique  tyke.Hash[string, ID]        `tyke:"unique"`
+	ticks   tyke.Hash[string, time.Time] `tyke:"ticks"`   // up to when each schedule has fired
+	workers tyke.SortedSet[badge]        `tyke:"workers"` // by the end of its lease
+	paused  tyke.Value[bool]             `tyke:"paused"`
+	revoked tyke.Number[int64]           `tyke:"revoked"` // rises to wake the workers when a running job is taken away
+
+	config     tyke.Setting[Config]
+	waitGroups tyke.Setting[waitGroups]
+}
+
+// notAKey hides the methods of Composite that would read like operations on jobs.
+// Its names lie at the same depth as those, so neither is promoted.
+type notAKey struct{ keyMethods }
+
+type keyMethods struct {
+	Exists, MustExist, MustNotExist, Expire, ExpireAt, Persist, Touch, TTL struct{}
+}
+
+// Config configures a queue. Give it to the declaration with [tyke.With].
+type Config struct {
+	// DeadLimit bounds the dead letters; beyond it, workers drop the oldest. The
+	// default is 10,000.
+	DeadLimit int
+	// Propagator, if set, carries trace context from Enqueue to the handler.
+	Propagator Propagator
+}
+
+// Declare refuses a Config that makes no sense. The declaration calls it.
+func (c *Config) Declare() error {
+	if c.DeadLimit < 0 {
+		return errors.New("a queue's DeadLimit is negative")
+	}
+	return nil
+}
+
+// A Propagator moves values, such as a trace's ids, between a context and text.
+// With OpenTelemetry, each method is one call with a propagation.MapCarrier.
+type Propagator interface {
+	Inject(ctx context.Context, carrier map[string]string)
+	Extract(ctx context.Context, carrier map[string]string) context.Context
+}
+
+// A catalog holds what has been defined on one declaration of a queue.
+type catalog[H any] struct {
+	handlers  *sync.Map // of handler[H], by kind
+	schedules *sync.Map // of *Schedule, by name
+}
+
+// A handler runs one kind of job, from stored arguments to stored result.
+type handler[H any] func(h H, ctx context.Context, args string) (string, error)
+
+func (c *catalog[H]) Declare() error {
+	c.handlers, c.schedules = new(sync.Map), new(sync.Map)
+	return nil
+}

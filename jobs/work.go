@@ -1,0 +1,269 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// A WorkOption configures [Queue.Work] or [Queue.Drain].
+type WorkOption struct{ apply func(*settings) }
+
+type settings struct {
+	concurrency  int
+	lease, grace time.Duration
+	log          *slog.Logger
+}
+
+// Concurrency is how many handlers a worker runs at once, up to 100,000. The default is 10.
+func Concurrency(n int) WorkOption { return WorkOption{func(s *settings) { s.concurrency = n }} }
+
+// Lease is how long a worker may be silent before its jobs go to others. It renews
+// the lease however long they take. The default is 30 seconds, and the least 100 ms.
+func Lease(d time.Duration) WorkOption { return WorkOption{func(s *settings) { s.lease = d }} }
+
+// Grace is how long running jobs may go on once Work's context has ended. The
+// default is 10 seconds.
+func Grace(d time.Duration) WorkOption { return WorkOption{func(s *settings) { s.grace = d }} }
+
+// Logger receives failed attempts and trouble with the server, in place of [slog.Default].
+func Logger(l *slog.Logger) WorkOption { return WorkOption{func(s *settings) { s.log = l }} }
+
+const (
+	batchSize    = 256 // jobs in one step, which at 1 MiB each stays under a step's limit
+	retryPause   = 100 * time.Millisecond
+	lastChance   = time.Second // for a cancelled handler to return, at shutdown
+	leaveTimeout = 5 * time.Second
+)
+
+// Work runs the queue's jobs with the methods of h, until ctx ends. It also fires
+// schedules, recovers the jobs of vanished workers and removes expired ones.
+//
+// When ctx ends it starts no more jobs, gives the running ones their [Grace], then
+// cancels them and puts them back. It returns nil unless that fails, db is closed
+// or the queue cannot work at all; it waits out an outage.
+//
+// A handler's context has the values of ctx, but does not end with it.
+func (q Queue[H]) Work(ctx context.Context, db *tyke.DB, h H, options ...WorkOption) error {
+	return q.serve(ctx, db, h, options, (*worker).work)
+}
+
+// Drain is [Queue.Work], but returns once it has no job running and can start none.
+// Jobs that are not yet due stay. If ctx ends first, it returns that error.
+func (q Queue[H]) Drain(ctx context.Context, db *tyke.DB, h H, options ...WorkOption) error {
+	return cmp.Or(q.serve(ctx, db, h, options, (*worker).drain), ctx.Err())
+}
+
+func (q Queue[H]) serve(ctx context.Context, db *tyke.DB, h H, options []WorkOption, main func(*worker, context.Context) error) error {
+	s := settings{concurrency: 10, lease: 30 * time.Second, grace: 10 * time.Second}
+	for _, o := range options {
+		if o.apply != nil {
+			o.apply(&s)
+		}
+	}
+	s.log = cmp.Or(s.log, slog.Default()).With("queue", q.Key())
+	catalog := q.catalog.Get()
+	switch {
+	case catalog.handlers == nil:
+		return q.blame(invalid("the queue is not declared"))
+	case any(h) == nil:
+		return q.blame(invalid("the handler is nil"))
+	case s.concurrency < 1 || s.concurrency > 100_000:
+		return q.blame(invalid("a concurrency is from 1 to 100,000"))
+	case s.lease < 100*time.Millisecond || s.grace < 0:
+		return q.blame(invalid("a lease is at least 100 ms, and a grace is not negative"))
+	}
+	w := &worker{
+		settings: s, q: &q.Admin, db: db, schedules: catalog.schedules,
+		slots: make(chan struct{}, s.concurrency), succeeded: make(chan *task, s.concurrency),
+		held: map[claim]*task{}, changed: make(chan struct{}, 1),
+		handle: func(ctx context.Context, r *record) (string, error) {
+			if run, ok := catalog.handlers.Load(r.Kind); ok {
+				return run.(handler[H])(h, ctx, r.body)
+			}
+			return "", errUnknownKind
+		},
+	}
+	return w.serve(ctx, main)
+}
+
+// A worker is one call of Work or Drain.
+type worker struct {
+	settings
+	q         *Admin
+	db        *tyke.DB
+	handle    func(context.Context, *record) (string, error)
+	schedules *sync.Map
+
+	// life outlasts the caller's context, so that a shutdown loses no reply.
+	life   context.Context
+	self   Worker
+	badge  badge
+	expiry *time.Timer // fires when the lease may have run out
+
+	claiming  sync.Mutex // held from a claim until its jobs are in held
+	claims    uint32
+	slots     chan struct{} // holds a token per job that counts against the concurrency
+	succeeded chan *task    // awaiting acknowledgement
+
+	mu        sync.Mutex
+	held      map[claim]*task // until the server has their outcome
+	graceOver bool
+	changed   chan struct{} // signals that held has shrunk
+}
+
+// serve runs main, which claims jobs, with the lease and acknowledgements going
+// on beside it, and then shuts down.
+func (w *worker) serve(ctx context.Context, main func(*worker, context.Context) error) error {
+	life, die := context.WithCancel(context.WithoutCancel(ctx))
+	defer die()
+	w.life = life
+	w.expiry = time.AfterFunc(w.lease, func() { w.interrupt(ErrLost) })
+	defer w.expiry.Stop()
+
+	var (
+		err        error
+		background sync.WaitGroup
+	)
+	claiming, stopped := context.WithCancel(life)
+	background.Go(func() {
+		defer stopped()
+		if err = w.join(ctx); err == nil {
+			background.Go(func() { _ = w.repeat(life, "renewing the lease", w.renew, w.q.revoked) })
+			background.Go(w.acknowledge)
+			err = main(w, ctx)
+		}
+		if ctx.Err() != nil {
+			err = nil
+		}
+	})
+	select {
+	case <-ctx.Done():
+	case <-claiming.Done():
+	}
+	if !w.awaitIdle(claiming, w.grace) {
+		w.interrupt(ErrShutdown)
+		w.awaitIdle(claiming, lastChance)
+	}
+	die()
+	background.Wait()
+	if w.badge == "" || errors.Is(err, tyke.ErrClosed) {
+		return err
+	}
+	return errors.Join(err, w.leave())
+}
+
+// awaitIdle waits until claiming has ended and every job is settled, or for d.
+func (w *worker) awaitIdle(claiming context.Context, d time.Duration) bool {
+	timeout := time.After(d)
+	for stopped := claiming.Done(); stopped != nil || !w.idle(); {
+		select {
+		case <-stopped:
+			stopped = nil
+		case <-w.changed:
+		case <-timeout:
+			return false
+		}
+	}
+	return true
+}
+
+func (w *worker) work(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer stop()
+	chores.Go(func() { _ = w.repeat(ctx, "moving due jobs", w.promote, w.q.scheduled) })
+	chores.Go(func() { _ = w.repeat(ctx, "firing schedules", w.fire) })
+	chores.Go(func() { _ = w.repeat(ctx, "recovering jobs", w.reap) })
+	chores.Go(func() { _ = w.repeat(ctx, "removing expired jobs", w.sweep) })
+	return w.repeat(ctx, "claiming jobs", func(ctx context.Context) (time.Duration, error) {
+		asked, got, err := w.claim(ctx)
+		return againIf(got == asked), err
+	}, w.q.ready, w.q.paused)
+}
+
+func (w *worker) drain(ctx context.Context) error {
+	for ctx.Err() == nil {
+		idle := w.idle()
+		if idle {
+			for _, c := range []chore{w.reap, w.fire, w.promote, w.sweep} {
+				if _, err := c.finish(ctx); err != nil {
+					return err
+				}
+			}
+		}
+		switch _, got, err := w.claim(ctx); {
+		case err != nil || got == 0 && idle:
+			return err
+		case got == 0:
+			select {
+			case <-w.changed:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// A chore does one bounded piece of recurring work, and says within what time it
+// is due again: a second if that is 0.
+type chore func(context.Context) (within time.Duration, err error)
+
+// atOnce is the time for a chore that has left work undone.
+const atOnce time.Duration = -1
+
+func againIf(more bool) time.Duration {
+	if more {
+		return atOnce
+	}
+	return 0
+}
+
+// finish does a chore until nothing is left of it.
+func (c chore) finish(ctx context.Context) (time.Duration, error) {
+	for ctx.Err() == nil {
+		if within, err := c(ctx); within != atOnce || err != nil {
+			return within, err
+		}
+	}
+	return 0, ctx.Err()
+}
+
+// repeat does a chore whenever it is due or one of the shapes is written, until
+// ctx ends or the DB is closed.
+func (w *worker) repeat(ctx context.Context, what string, c chore, shapes ...tyke.Shape) error {
+	failing := false
+	return tyke.Await(ctx, w.db, func(ctx context.Context) (bool, time.Duration, error) {
+		within, err := c.finish(ctx)
+		if err == nil || ctx.Err() != nil || errors.Is(err, tyke.ErrClosed) {
+			failing = false
+			return false, within, err
+		}
+		if !failing {
+			w.log.Error("jobs: "+what+" failed, and will be tried again", "error", err)
+		}
+		failing = true
+		return false, retryPause, nil
+	}, shapes...)
+}
+
+// persist calls try until its outcome is clear, or ctx ends.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if !transient(err) {
+			return err
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
