@@ -19,13 +19,14 @@ func Optional[T any](q Query[T]) Query[*T] { return Query[*T]{optional(q.read)} 
 // OptionalCommand is [Optional] for a command.
 func OptionalCommand[T any](c Command[T]) Command[*T] { return Command[*T]{optional(c.write)} }
 
-// then passes p's outcome through f, unless the step as a whole failed.
+// then passes p's outcome through f, unless p is a part of a step that failed.
 func then[A, B any](p plan[A], f func(A, error) (B, error)) plan[B] {
 	return plan[B]{build: func(s *step) func() (B, error) {
+		nested := s.nested
 		out := p.add(s)
 		return func() (zero B, _ error) {
 			v, err := out.get(s)
-			if s.err != nil {
+			if s.err != nil && nested {
 				return zero, s.err
 			}
 			return f(v, err)
