@@ -24,11 +24,21 @@ func Compute[T any](f func(ctx context.Context, r Reader) (T, Op, error)) Comman
 
 // View is [Transact] for reads alone: its result comes from one state of the
 // database. It costs a round trip per read and, for several, one to check them.
+//
+// If f ends in [ErrNotFound], that is a missing result, which stops no batch.
 func View[T any](f func(ctx context.Context, r Reader) (T, error)) Query[T] {
-	return Query[T]{transaction(func(ctx context.Context, r Reader) (T, Op, error) {
+	type outcome struct {
+		value T
+		miss  error
+	}
+	view := transaction(func(ctx context.Context, r Reader) (outcome, Op, error) {
 		v, err := f(ctx, r)
-		return v, nil, err
-	})}
+		if onlyMisses(err) {
+			return outcome{v, err}, nil, nil
+		}
+		return outcome{value: v}, nil, err
+	})
+	return Query[T]{transform(view, func(o outcome) (T, error) { return o.value, o.miss })}
 }
 
 func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] {
