@@ -56,8 +56,7 @@ func (p *phase) begin(ctx context.Context) (*step, error) {
 	return s, nil
 }
 
-// inPhase runs a transaction's function for s. A panic that stale reads may
-// have caused becomes a reason to run again.
+// inPhase runs a transaction's function for s.
 func (s *step) inPhase(f func(context.Context, Reader)) {
 	if s.phase != nil {
 		f(s.ctx, s.phase)
@@ -70,14 +69,17 @@ func (s *step) inPhase(f func(context.Context, Reader)) {
 		p.mu.Lock()
 		p.owner = nil
 		p.mu.Unlock()
-		if cause := recover(); cause != nil {
-			if s.validate(); !s.stale && s.err == nil {
-				panic(cause)
-			}
-			s.refuse(fmt.Errorf("tyke: panic on reads that were not valid: %v", cause))
-		}
 	}()
 	f(p, p)
+}
+
+// excuse makes a panic that stale reads may have caused a reason to run again.
+// Any other goes on.
+func (s *step) excuse(cause any) {
+	if s.validate(); !s.stale && s.err == nil {
+		panic(cause)
+	}
+	s.refuse(fmt.Errorf("tyke: panic on reads that were not valid: %v", cause))
 }
 
 // read runs a step of the phase, and remembers its answers.

@@ -42,12 +42,18 @@ func View[T any](f func(ctx context.Context, r Reader) (T, error)) Query[T] {
 }
 
 func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+	return plan[T]{build: func(s *step) (result func() (T, error)) {
 		var (
 			v   T
 			op  Op
 			err error
 		)
+		defer func() { // adding op can run the caller's code too
+			if cause := recover(); cause != nil {
+				s.excuse(cause)
+				result = settled(s, v)
+			}
+		}()
 		if s.refusal == nil {
 			s.inPhase(func(ctx context.Context, r Reader) { v, op, err = f(ctx, r) })
 		}
