@@ -67,6 +67,9 @@ func (s *step) commitTransaction() bool {
 	default:
 		s.send()
 		s.stale = s.culprit != nil && s.culprit.Check && slices.Contains(s.reads, s.culprit.Index)
+		if s.err != nil && errors.Is(s.err, ErrCrossSlot) {
+			s.validate() // stale reads may have chosen the keys
+		}
 		s.leaveNotes()
 	}
 	if !s.stale {
@@ -80,7 +83,7 @@ func (s *step) commitTransaction() bool {
 // validate finds out whether the remembered reads hold together, without
 // sending anything else. It sets stale if they do not, and err if it cannot tell.
 func (s *step) validate() {
-	if s.views <= 1 || len(s.reads) == 0 || errors.Is(s.refusal, ErrCrossInstance) {
+	if s.views <= 1 || len(s.reads) == 0 || s.scattered {
 		return
 	}
 	v := newStep(s.ctx, s.db)
@@ -91,7 +94,7 @@ func (s *step) validate() {
 	}
 	if v.send(); v.culprit != nil {
 		s.stale = true
-	} else {
+	} else if s.err == nil {
 		s.err = v.err
 	}
 }

@@ -150,6 +150,7 @@ func (p *phase) remember(s *step) {
 			s.Replies[i] = reply
 		} else if !cmd.Op.Keyless() {
 			owner.bind(cmd.Key, s.route.instance)
+			owner.scattered = owner.scattered || owner.route != s.route
 			owner.reads = append(owner.reads, len(owner.Checks))
 			owner.Checks = append(owner.Checks, driver.Check{Command: *cmd, Want: s.Replies[i]})
 			owner.Size += s.Replies[i].Size()

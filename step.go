@@ -49,6 +49,8 @@ type attempt struct {
 	reads []int // which Checks are the reads of read phases
 	views int   // how many states of the database those reads may have seen
 	stale bool  // they are known not to hold
+
+	scattered bool // they span instances, so they cannot be checked
 }
 
 var steps = sync.Pool{New: func() any {
