@@ -1,6 +1,7 @@
 package tyke
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -23,8 +24,9 @@ type phase struct {
 	db    *DB
 	trace *trace
 
-	mu    sync.Mutex
-	owner *step // nil once the function has returned
+	mu       sync.Mutex
+	owner    *step // nil once the function has returned
+	mistyped error // of a read that met the wrong type, which no commit can check
 }
 
 type phaseKey struct{}
@@ -56,21 +58,20 @@ func (p *phase) begin(ctx context.Context) (*step, error) {
 	return s, nil
 }
 
-// inPhase runs a transaction's function for s.
-func (s *step) inPhase(f func(context.Context, Reader)) {
+// inPhase runs a transaction's function for s, and returns why it failed.
+func (s *step) inPhase(f func(context.Context, Reader) error) (err error) {
 	if s.phase != nil {
-		f(s.ctx, s.phase)
-		return
+		return f(s.ctx, s.phase)
 	}
 	s.goSolo()
 	s.title = "Transaction"
 	p := &phase{Context: s.ctx, db: s.db, trace: s.trace, owner: s}
 	defer func() {
 		p.mu.Lock()
-		p.owner = nil
+		p.owner, err = nil, cmp.Or(err, p.mistyped)
 		p.mu.Unlock()
 	}()
-	f(p, p)
+	return f(p, p)
 }
 
 // excuse makes a panic that stale reads may have caused a reason to run again.
@@ -87,7 +88,7 @@ func (p *phase) read(s *step) {
 	if s.refusal == nil && len(s.Commands) > 0 && p.answer(s) {
 		return
 	}
-	if s.send(); s.err != nil || len(s.Commands) == 0 {
+	if s.send(); s.err != nil && s.culprit == nil || len(s.Commands) == 0 {
 		return
 	}
 	p.mu.Lock()
@@ -98,6 +99,10 @@ func (p *phase) read(s *step) {
 	}
 	if p.owner.views++; s.spread && s.route.sharded {
 		p.owner.views++
+	}
+	if s.err != nil {
+		p.mistyped = s.err
+		return
 	}
 	p.remember(s)
 }

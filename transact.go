@@ -7,7 +7,8 @@ import "context"
 // answer; otherwise f runs again, so it should have no other effect.
 //
 // f may see stale or mixed data. Its error or panic counts only once its reads
-// are found valid. It must not use the [DB].
+// are found valid. It must not use the [DB]. A read that gives [ErrWrongType]
+// fails the transaction, even if f goes on.
 //
 // It costs a round trip per read, and one to commit.
 func Transact(f func(ctx context.Context, r Reader) (Op, error)) Action {
@@ -55,7 +56,10 @@ func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] 
 			}
 		}()
 		if s.refusal == nil {
-			s.inPhase(func(ctx context.Context, r Reader) { v, op, err = f(ctx, r) })
+			err = s.inPhase(func(ctx context.Context, r Reader) (err error) {
+				v, op, err = f(ctx, r)
+				return err
+			})
 		}
 		if err != nil {
 			s.refuse(err)
