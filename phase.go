@@ -83,6 +83,22 @@ func (s *step) excuse(cause any) {
 	s.refuse(fmt.Errorf("tyke: panic on reads that were not valid: %v", cause))
 }
 
+// mayBypass says why a read of key cannot go to the server ahead of s, if it cannot.
+func (s *step) mayBypass(key string, read driver.Command) error {
+	if p := s.phase; p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if s = p.owner; s == nil {
+			return errReadPhase
+		}
+	}
+	read.Key = key
+	if _, verdict := s.ledger.Answer(s.Commands, &read); verdict != ledger.Untouched {
+		return blame(key, ErrReadAfterWrite)
+	}
+	return nil
+}
+
 // read runs a step of the phase, and remembers its answers.
 func (p *phase) read(s *step) {
 	if s.refusal == nil && len(s.Commands) > 0 && p.answer(s) {

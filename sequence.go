@@ -26,7 +26,11 @@ func (q Sequence) Reserve(n int) Query[int64] {
 	draw := q.Last().Incr(int64(n)).write
 	return Query[int64]{plan[int64]{build: func(s *step) func() (int64, error) {
 		s.goSolo()
-		last, err := draw.run(newStep(s.ctx, s.db))
+		var last int64
+		err := s.mayBypass(s.db.prefix+q.Key(), q.Last().Get().read.cmd)
+		if err == nil {
+			last, err = draw.run(newStep(s.ctx, s.db))
+		}
 		if err != nil {
 			s.refuse(err)
 		}
