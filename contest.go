@@ -18,6 +18,9 @@ const (
 	minPatience = 100 * time.Millisecond
 	maxPatience = 5 * time.Second
 
+	// After this many conflicts, a transaction backs off and takes wider turns.
+	persistent = 4
+
 	conflictTimeout = time.Minute
 )
 
@@ -110,12 +113,15 @@ func (s *step) retry() (final bool) {
 		}
 		patience = min(max(patience, 2*time.Since(s.resumed)), maxPatience)
 	}
-	if s.conflicts > 4 {
+	if s.conflicts > persistent {
 		sleep(s.ctx, rand.N(min(time.Duration(s.conflicts)*20*time.Microsecond, time.Millisecond)))
 	}
 	s.ids = s.ids[:0]
 	for _, i := range s.reads {
-		s.ids = append(s.ids, turnID(&s.Checks[i].Command))
+		id := turnID(&s.Checks[i].Command)
+		if s.ids = append(s.ids, id); s.conflicts > persistent { // rivals may be queueing for the whole key
+			s.ids = append(s.ids, turns.ID{Key: id.Key})
+		}
 	}
 	s.awaitTurn(s.ids, patience)
 	return s.rerun()

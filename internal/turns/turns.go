@@ -59,13 +59,20 @@ func (h *Hand[N]) find(id ID) (int, bool) {
 // Take queues for each of ids, and reports whether it had to wait. Others will
 // wait up to patience for this hand. If a turn is missing, the hand first drops
 // what it holds, so that all queue in one order. Take sorts ids.
+//
+// The ID without an Element stands for the whole key. A hand that wants only
+// elements lets that turn's holder and waiters go first.
 func (h *Hand[N]) Take(ctx context.Context, table *Table[N], ids []ID, patience time.Duration) (waited bool) {
 	slices.SortFunc(ids, compare)
 	ids = slices.Compact(ids)
 	if slices.ContainsFunc(ids, func(id ID) bool { _, held := h.find(id); return !held }) {
 		h.Release()
-		for _, id := range ids {
-			t, queued := table.shards[maphash.String(seed, id.Key)%32].take(ctx, id, patience)
+		for i, id := range ids {
+			shard := &table.shards[maphash.String(seed, id.Key)%32]
+			if id.Element != "" && (i == 0 || ids[i-1].Key != id.Key) {
+				waited = shard.giveWay(ctx, ID{Key: id.Key}, patience) || waited
+			}
+			t, queued := shard.take(ctx, id, patience)
 			if waited = waited || queued; t != nil {
 				h.held = append(h.held, t)
 			}
@@ -117,19 +124,36 @@ func (s *shard[N]) take(ctx context.Context, id ID, patience time.Duration) (t *
 	}
 }
 
+// giveWay queues for a turn if it is in use, and passes it on at once.
+func (s *shard[N]) giveWay(ctx context.Context, id ID, patience time.Duration) (queued bool) {
+	s.mu.Lock()
+	t := s.turns[id]
+	s.mu.Unlock()
+	if t != nil {
+		if t, queued = s.take(ctx, id, patience); t != nil {
+			t.release()
+		}
+	}
+	return queued
+}
+
+func (t *turn[N]) release() {
+	t.shard.mu.Lock()
+	defer t.shard.mu.Unlock()
+	if len(t.waiters) == 0 {
+		delete(t.shard.turns, t.id)
+		return
+	}
+	next := t.waiters[0]
+	t.waiters, t.patience = t.waiters[1:], next.patience
+	t.grants++
+	close(next.granted)
+}
+
 // Release passes each turn to its next waiter.
 func (h *Hand[N]) Release() {
 	for _, t := range h.held {
-		t.shard.mu.Lock()
-		if len(t.waiters) == 0 {
-			delete(t.shard.turns, t.id)
-		} else {
-			next := t.waiters[0]
-			t.waiters, t.patience = t.waiters[1:], next.patience
-			t.grants++
-			close(next.granted)
-		}
-		t.shard.mu.Unlock()
+		t.release()
 	}
 	clear(h.held)
 	h.held = h.held[:0]
