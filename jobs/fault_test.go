@@ -1,0 +1,154 @@
+package jobs_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/internal/testserver"
+	"github.com/tyke-kv/tyke/jobs"
+)
+
+// through returns the fixture's data as it is reached through a proxy to addr.
+func (f *fixture) through(addr string) (*testbackend.Data, *testserver.Proxy) {
+	proxy := testserver.NewProxy(f, addr)
+	data := f.data.Backend.New(f)
+	data.URL, data.Prefix = proxy.URL(f.data.URL), f.data.Prefix
+	return data, proxy
+}
+
+// behindProxies runs a test on the servers that a proxy can stand before.
+func behindProxies(t *testing.T, test func(f *fixture, far *testbackend.Data, proxy *testserver.Proxy)) {
+	t.Parallel()
+	for _, b := range []testbackend.Backend{testbackend.Redis, testbackend.Postgres} {
+		t.Run(b.Name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, b.New(t))
+			far, proxy := f.through(f.address())
+			test(f, far, proxy)
+		})
+	}
+}
+
+func (f *fixture) address() string {
+	if f.data.Backend.Name == testbackend.Postgres.Name {
+		return testserver.SharedPostgres(f).Addr
+	}
+	return testserver.SharedRedis(f).Addr
+}
+
+func TestLostReplyToAClaim(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testbackend.Redis.New(t))
+	far, proxy := f.through(f.address())
+	ticket, g := f.enqueue("a"), newGate()
+	close(g.open)
+	cut := proxy.CutNext(testserver.BeforeReply, "q:ready")
+	f.workOn(queue, far.Open(t), g.run, jobs.Lease(time.Hour))
+	receive(f, cut)
+	f.await(ticket)
+	equal(f, len(g.started), 1)
+	equal(f, f.job(ticket).Crashes, 0)
+}
+
+func TestLostAcknowledgement(t *testing.T) {
+	behindProxies(t, func(f *fixture, far *testbackend.Data, proxy *testserver.Proxy) {
+		var runs atomic.Int32
+		cuts := make(chan (<-chan struct{}), 100)
+		stop := f.workOn(queue, far.Open(f), func(ctx context.Context, arg string) (string, error) {
+			runs.Add(1)
+			cut := map[byte]testserver.Cut{'b': testserver.BeforeRequest, 'm': testserver.MidRequest, 'a': testserver.BeforeReply}[arg[0]]
+			cuts <- proxy.CutNext(cut, `"kind":"task","`)
+			switch arg[1:] {
+			case "fails":
+				return "", jobs.Permanent(errBoom)
+			case "writes":
+				return withEffect(echo)(ctx, arg)
+			}
+			return "", nil
+		}, jobs.Lease(time.Hour), jobs.Grace(patience))
+		for _, when := range []string{"b", "m", "a"} {
+			f.await(f.enqueue(when))
+			f.await(f.enqueue(when + "writes"))
+			equal(f, get(f, effects.At(when+"writes").Get()), 1)
+			f.awaitError(f.enqueue(when+"fails"), jobs.ErrFailed)
+		}
+		f.ok(stop())
+		for range 9 {
+			receive(f, receive(f, cuts))
+		}
+		equal(f, runs.Load(), 9)
+		equal(f, f.counts(), jobs.Counts{Done: 6, Dead: 3})
+		equal(f, len(get(f, effects.Get())), 3)
+		for _, n := range get(f, effects.Get()) {
+			equal(f, n, 1)
+		}
+	})
+}
+
+func TestStaleWorkerCannotAcknowledge(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, testbackend.Redis.New(t))
+	far, proxy := f.through(f.address())
+	stale, fresh, ticket := newGate(), newGate(), f.enqueue("a")
+	stop := f.workOn(queue, far.Open(t), withEffect(func(ctx context.Context, arg string) (string, error) {
+		_, _ = stale.run(ctx, arg)
+		<-stale.open
+		return "stale", nil
+	}), jobs.Lease(500*time.Millisecond), jobs.Grace(patience), jobs.Concurrency(1))
+	receive(f, stale.started)
+	resume := proxy.Stall()
+	f.is(receive(f, stale.causes), jobs.ErrLost)
+
+	f.work(withEffect(fresh.run))
+	receive(f, fresh.started)
+	resume()
+	close(stale.open)
+	f.ok(stop())
+	equal(f, f.counts(), jobs.Counts{Running: 1})
+	close(fresh.open)
+	equal(f, f.await(ticket), "a")
+	equal(f, get(f, effects.At("a").Get()), 1)
+	equal(f, f.job(ticket).Crashes, 1)
+}
+
+func TestWorkersAndCallersOutlastAnOutage(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{Durable: true})
+	f := newFixture(t, testbackend.Backend{URL: func(testing.TB) string { return server.URL() }}.New(t))
+	g, first, second := newGate(), f.enqueue("a"), f.enqueue("b")
+	f.work(withEffect(g.run), jobs.Concurrency(1))
+	receive(f, g.started)
+	server.Stop()
+	close(g.open)
+	restarted := make(chan error, 1)
+	time.AfterFunc(500*time.Millisecond, func() { restarted <- server.Start() })
+	equal(f, f.await(second)+f.await(first), "ba")
+	f.ok(receive(f, restarted))
+	equal(f, get(f, effects.At("a").Get()), 1)
+	equal(f, len(g.started), 1)
+}
+
+func TestWaitersAreWokenAndDoNotSpin(t *testing.T) {
+	behindProxies(t, func(f *fixture, far *testbackend.Data, proxy *testserver.Proxy) {
+		f.data.Backend.Needs(f, testbackend.WakeUps)
+		f.workOn(queue, far.Open(f), echo)
+		caller := far.Open(f)
+		for range 70 { // by polling once a second, the test would run out of time
+			_, err := task.Call(f.ctx, caller, "")
+			f.ok(err)
+		}
+
+		later := f.enqueue("", jobs.After(time.Hour))
+		second, cancel := context.WithTimeout(f.ctx, time.Second)
+		defer cancel()
+		began, before := time.Now(), proxy.RoundTrips()
+		_, err := task.Await(second, caller, later)
+		f.is(err, context.DeadlineExceeded)
+		if trips := proxy.RoundTrips() - before; float64(trips) > 100*time.Since(began).Seconds() {
+			f.Errorf("an idle worker and caller made %d round trips in %v", trips, time.Since(began))
+		}
+	})
+}

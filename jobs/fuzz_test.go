@@ -1,0 +1,24 @@
+package jobs
+
+import (
+	"strings"
+	"testing"
+)
+
+func FuzzRecord(f *testing.F) {
+	for _, seed := range []string{"", "\n", "{", "null\nx", `{"kind":"a","priority":3,"trace":{"a":"b"}}` + "\nb\n\xff", `{"tick":"0000-01-01T00:00:00+24:00"}`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		r := decode(text)
+		if _, body, _ := strings.Cut(text, "\n"); r.body != body && r.body != text {
+			t.Fatalf("%q gave the body %q", text, r.body)
+		}
+		if again := decode(r.encode()); !strings.HasSuffix(again.body, r.body) {
+			t.Fatalf("the body %q came back as %q", r.body, again.body)
+		}
+		if r.pause(r.Failures) < 0 && r.MinBackoff >= 0 && r.MaxBackoff >= 0 {
+			t.Fatalf("%q gave a negative pause", text)
+		}
+	})
+}
