@@ -1,0 +1,5 @@
+//go:build lmdb && cgo && unix
+
+package lmdb
+
+const ClearReadersEvery = clearReadersEvery
