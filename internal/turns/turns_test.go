@@ -3,6 +3,7 @@ package turns
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,10 +34,8 @@ func TestTurnsPassInOrderWithTheirNotes(t *testing.T) {
 		if !slices.Equal(seen, []int{0, 1, 2}) {
 			t.Errorf("the holders saw the notes %v", seen)
 		}
-		for i := range table.shards {
-			if n := len(table.shards[i].turns); n > 0 {
-				t.Errorf("%d turns are left", n)
-			}
+		if n := len(table.turns); n > 0 {
+			t.Errorf("%d turns are left", n)
 		}
 	})
 }
@@ -48,8 +47,8 @@ func TestWaitsAreBounded(t *testing.T) {
 		stuck.Take(t.Context(), &table, []ID{a}, time.Second)
 
 		start := time.Now()
-		if !waiter.Take(t.Context(), &table, []ID{a}, time.Hour) || time.Since(start) != time.Second || len(waiter.held) > 0 {
-			t.Errorf("waited %v for a holder with a second's patience, and holds %d turns", time.Since(start), len(waiter.held))
+		if !waiter.Take(t.Context(), &table, []ID{a}, time.Hour) || time.Since(start) != time.Second || len(waiter.turns) > 0 {
+			t.Errorf("waited %v for a holder with a second's patience, and holds %d turns", time.Since(start), len(waiter.turns))
 		}
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
@@ -58,5 +57,35 @@ func TestWaitsAreBounded(t *testing.T) {
 		if waiter.Take(ctx, &table, []ID{a}, time.Hour); time.Since(start) != time.Millisecond {
 			t.Errorf("waited %v past the context's end", time.Since(start))
 		}
+	})
+}
+
+// Hands that want one turn each keep both turns busy, out of step with each other.
+func TestAWideHandIsNotStarved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var table Table[int]
+		ctx, stop := context.WithCancel(t.Context())
+		var narrow sync.WaitGroup
+		for i, id := range []ID{a, a, b, b} {
+			narrow.Go(func() {
+				time.Sleep(time.Duration(i) * time.Microsecond)
+				for ctx.Err() == nil {
+					var h Hand[int]
+					h.Take(ctx, &table, []ID{id}, time.Hour)
+					time.Sleep(time.Millisecond)
+					h.Release()
+				}
+			})
+		}
+		time.Sleep(time.Second / 10)
+		deadline, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		var wide Hand[int]
+		if wide.Take(deadline, &table, []ID{a, b}, time.Hour); len(wide.turns) != 2 {
+			t.Error("it never got both turns")
+		}
+		wide.Release()
+		stop()
+		narrow.Wait()
 	})
 }

@@ -88,7 +88,7 @@ local function get(key, field)
   return call('GET', key)
 end
 
-local program, pc, a = ARGV[1], 1, 2
+local program, pc, a, names, byte = ARGV[1], 1, 2, #ARGV, string.byte
 local out, size, sums = {}, 0, {}
 while pc < #program do
   local stop, nextOperand
@@ -99,18 +99,20 @@ while pc < #program do
   local cause, detail, begun, assumed, deadline, fresh
 
   while pc < stop do
-    local op, mode, n, k = read('<BBHI4', program, pc)
+    local op, mode, name, n, n2, k, k2, k3 = byte(program, pc, pc + 7)
+    n, k = n + n2 * 256, k + k2 * 256 + k3 * 65536
     local key, reply = KEYS[k], nil
 
-    if op <= 4 then -- a command of n operands, with the key after the first
+    if op <= 4 then -- the named command, on the key and n operands
+      name = ARGV[names - name]
       if not key then
-        reply = call(unpack(ARGV, a, a + n - 1))
+        reply = call(name, unpack(ARGV, a, a + n - 1))
+      elseif n == 0 then
+        reply = call(name, key)
       elseif n == 1 then
-        reply = call(ARGV[a], key)
-      elseif n == 2 then
-        reply = call(ARGV[a], key, ARGV[a + 1])
+        reply = call(name, key, ARGV[a])
       else
-        reply = call(ARGV[a], key, unpack(ARGV, a + 1, a + n - 1))
+        reply = call(name, key, unpack(ARGV, a, a + n - 1))
       end
       a = a + n
       if type(reply) == 'table' and reply.err then
@@ -150,7 +152,7 @@ while pc < #program do
     elseif op <= 8 then -- on a value, or with n odd on a hash field
       local field, cell = n % 2 == 1 and ARGV[a], nil
       a = a + n % 2
-      if n >= 2 then -- the step's earlier writes count
+      if n % 4 >= 2 then -- the step's earlier writes count
         assumed, cell = assumed or {}, field and k .. ':' .. field or k
         reply = assumed[cell]
       end
@@ -182,11 +184,12 @@ while pc < #program do
         a = a + (mode == 1 and 3 or 1)
         if cell then assumed[cell] = sum end
       elseif op == 6 then -- store the next sum
-        written = written + 1
-        local sum = sums[written]
+        local sum = -a
+        if n >= 8 then a = a + 1 else written, sum = written + 1, sums[written + 1] end
         if type(sum) == 'number' then
           if field then reply = call('HINCRBY', key, field, ARGV[-sum]) else reply = call('INCRBY', key, ARGV[-sum]) end
           sum = reply
+          if mode == 1 and type(sum) == 'number' and math.abs(sum) >= 2 ^ 53 then sum = get(key, field) end
         elseif field then
           reply = call('HSET', key, field, sum)
         else

@@ -1,10 +1,10 @@
 package redis
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -20,6 +20,7 @@ type flight struct {
 	calls    []*call
 	commands []rueidis.Completed
 	parcels  []parcel
+	lone     [1]rueidis.RedisMessage
 
 	// The steps that are being merged.
 	open    map[class]*bundle
@@ -47,8 +48,9 @@ const (
 )
 
 type bundle struct {
-	steps []*driver.Step
-	size  int
+	steps   []*driver.Step
+	size    int
+	careful bool
 }
 
 // A parcel is a run of a flight's commands, and the steps that they answer.
@@ -67,7 +69,7 @@ func newFlight(d *Driver) *flight {
 }
 
 // run settles every step. It returns an error if the server did not answer in time.
-func (f *flight) run() (stalled error) {
+func (f *flight) run(l *lane, now time.Time) (stalled error) {
 	for _, c := range f.calls {
 		f.board(c)
 	}
@@ -76,14 +78,7 @@ func (f *flight) run() (stalled error) {
 	}
 	clear(f.open)
 
-	// No caller's context may end a flight that others share. The client's own
-	// timeout bounds it.
-	var results []rueidis.RedisResult
-	if len(f.commands) == 1 {
-		results = []rueidis.RedisResult{f.client.Do(context.Background(), f.commands[0])}
-	} else {
-		results = f.client.DoMulti(context.Background(), f.commands...)
-	}
+	results := l.exchange(f.Driver, f.commands, now)
 	for _, p := range f.parcels {
 		if err := f.unpack(p, results[:p.commands]); err != nil {
 			if timedOut(err) && !f.cluster {
@@ -93,6 +88,7 @@ func (f *flight) run() (stalled error) {
 		}
 		results = results[p.commands:]
 	}
+	clear(l.lone[:])
 	return stalled
 }
 
@@ -105,12 +101,12 @@ func (f *flight) board(c *call) {
 	for _, s := range c.steps {
 		class := f.classify(s, c.careful)
 		if c.careful || class.method == plain || s.Size >= maxMerged || len(f.calls)+len(c.steps) == 2 {
-			f.pack(class, f.newBundle().add(s), c.careful)
+			f.pack(class, f.newBundle(c.careful).add(s), c.careful)
 			continue
 		}
 		b := f.open[class]
 		if b == nil {
-			b = f.newBundle()
+			b = f.newBundle(false)
 			f.open[class] = b
 		}
 		if b.add(s).size >= maxMerged {
@@ -125,7 +121,7 @@ func (f *flight) board(c *call) {
 func (f *flight) boardInOrder(c *call) {
 	loaded := map[class]bool{}
 	for rest := c.steps; len(rest) > 0; {
-		class, b := f.classify(rest[0], true), f.newBundle().add(rest[0])
+		class, b := f.classify(rest[0], true), f.newBundle(true).add(rest[0])
 		for rest = rest[1:]; len(rest) > 0 && class.method != plain && !c.careful; rest = rest[1:] {
 			if b.size+rest[0].Size >= maxMerged || f.classify(rest[0], true) != class {
 				break
@@ -196,7 +192,7 @@ func (f *flight) pack(class class, b *bundle, load bool) {
 	case mset:
 		f.packSets(b.steps)
 	default:
-		f.packScript(b.steps, p.method, load)
+		f.packScript(b.steps, p.method, b.careful, load)
 	}
 	p.commands += len(f.commands)
 	f.parcels = append(f.parcels, p)
@@ -204,7 +200,7 @@ func (f *flight) pack(class class, b *bundle, load bool) {
 
 // unpack gives a parcel's steps their results, or returns what kept it from all of them.
 func (f *flight) unpack(p parcel, results []rueidis.RedisResult) error {
-	replies, err := executed(results)
+	replies, err := f.executed(results)
 	if err != nil {
 		return err
 	}
@@ -216,20 +212,20 @@ func (f *flight) unpack(p parcel, results []rueidis.RedisResult) error {
 	case mset:
 		return unpackSets(p.steps, &replies[0])
 	default:
-		return unpackScript(p.steps, &replies[0])
+		return unpackScript(p.steps, p.careful, &replies[0])
 	}
 	return nil
 }
 
 // executed returns the reply to one command, or the replies within MULTI and EXEC.
-func executed(results []rueidis.RedisResult) ([]rueidis.RedisMessage, error) {
+func (f *flight) executed(results []rueidis.RedisResult) ([]rueidis.RedisMessage, error) {
 	last := &results[len(results)-1]
 	if err := last.NonRedisError(); err != nil {
 		return nil, err
 	}
 	if len(results) == 1 {
-		reply, _ := last.ToMessage()
-		return []rueidis.RedisMessage{reply}, nil
+		f.lone[0], _ = last.ToMessage()
+		return f.lone[:], nil
 	}
 	for i := range results {
 		if err := results[i].Error(); err != nil {
@@ -250,18 +246,18 @@ func (p parcel) fail(err error) {
 	}
 }
 
-func (f *flight) newBundle() *bundle {
+func (f *flight) newBundle(careful bool) *bundle {
 	if len(f.spare) == 0 {
-		return new(bundle)
+		return &bundle{careful: careful}
 	}
 	b := f.spare[len(f.spare)-1]
-	f.spare = f.spare[:len(f.spare)-1]
+	f.spare, b.careful = f.spare[:len(f.spare)-1], careful
 	return b
 }
 
 // land wakes the callers, and recycles the flight.
 func (f *flight) land() {
-	large := len(f.parcels) > 2*maxCalls
+	large := len(f.parcels) > 8*maxCalls
 	for _, p := range f.parcels {
 		large = large || p.size > 2*maxMerged
 		clear(p.steps)
@@ -274,6 +270,7 @@ func (f *flight) land() {
 	if !large {
 		clear(f.calls)
 		clear(f.commands)
+		clear(f.lone[:])
 		f.Driver, f.calls, f.commands, f.parcels = nil, f.calls[:0], f.commands[:0], f.parcels[:0]
 		flights.Put(f)
 	}

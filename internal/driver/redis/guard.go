@@ -78,6 +78,25 @@ func (p *program) key(name string) *keyState {
 
 func isSum(c *driver.Command) bool { return c.Op == driver.Incr || c.Op == driver.HIncr }
 
+// opensBoldly reports whether a step's first command can go without a guard: if
+// it fails, it has changed nothing. That saves a call, but leaves it unclear why
+// a step failed, so one that does is sent again with care.
+func opensBoldly(s *driver.Step) bool {
+	if len(s.Commands) == 0 {
+		return false
+	}
+	first := &s.Commands[0]
+	if !isSum(first) {
+		return len(s.Commands) > 1 && first.Op.Type() != driver.AnyType && !first.Replaces() && len(first.Others()) == 0
+	}
+	for i := 1; i < len(s.Commands); i++ {
+		if c := &s.Commands[i]; isSum(c) && c.Key == first.Key {
+			return false // that guard needs this one's sum
+		}
+	}
+	return first.Number == driver.Int64
+}
+
 // addGuards emits what proves that no command will fail: that each key has its
 // type, each sum fits, and each array has room.
 func (p *program) addGuards(commands []driver.Command) {
@@ -87,14 +106,15 @@ func (p *program) addGuards(commands []driver.Command) {
 		if p.origin = 1 + i; c.Op.Keyless() {
 			continue
 		}
-		if isSum(c) {
-			p.key(c.Key).proven |= familyOf(c.Op) // or the sum fails
+		bold := p.bold && i == 0
+		if isSum(c) || bold {
+			p.key(c.Key).proven |= familyOf(c.Op) // or this command fails
 		}
 		if len(commands) > 1 || len(c.Others()) > 0 { // a lone command that fails has changed nothing
 			p.probeAll(c)
 		}
 		switch {
-		case isSum(c):
+		case isSum(c) && !bold:
 			p.addSum(c)
 		case c.Op == driver.Append:
 			p.addRoom(c)
@@ -127,9 +147,9 @@ func (p *program) probe(key string, op driver.Op) {
 		p.emit(opFail, 0, 0, k.index, "WRONGTYPE")
 	case k.replaced || k.proven&want != 0:
 	case want == hyperLogLogs:
-		p.emit(opProbe, 0, 1, k.index, "PFCOUNT")
+		p.call(opProbe, 0, p.words.start("PFCOUNT", key), nil)
 	default:
-		p.emit(opProbe, 0, 1, k.index, probes[op.Type()])
+		p.call(opProbe, 0, p.words.start(probes[op.Type()], key), nil)
 	}
 	k.proven |= want
 }
@@ -153,7 +173,8 @@ func (p *program) addRoom(c *driver.Command) {
 	case room < 0:
 		p.emit(opFail, 0, 0, k.index, "check")
 	case !k.replaced:
-		p.emit(opWithin, 0, 1, k.index, "STRLEN", "", itoa(room))
+		p.call(opWithin, 0, p.words.start("STRLEN", c.Key), nil)
+		p.operands = append(p.operands, "", itoa(room))
 	}
 }
 

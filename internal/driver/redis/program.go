@@ -12,16 +12,18 @@ import (
 //
 // Each step starts with where it ends in code and in the operands, 4 bytes each.
 // Its instructions follow, first the checks, then the guards (guard.go), then the
-// commands. An instruction is 12 bytes: opcode, mode, n (2), key (4; an index into
-// keys, from 1) and origin (4; 1 + the index of a command, or that negated for a
-// check).
+// commands. An instruction is 12 bytes: opcode, mode, name (an index into names),
+// n (2), key (3; an index into keys, from 1) and origin (4; 1 + the index of a
+// command, or that negated for a check).
 type program struct {
 	code     []byte
 	keys     []string
 	operands []string
+	names    []string // of Redis commands; they follow the operands
 
 	words  words
 	origin int
+	bold   bool     // see [opensBoldly]
 	known  keyTable // of the current step
 }
 
@@ -63,27 +65,34 @@ const chunk = 4000
 func (p *program) reset() {
 	clear(p.keys)
 	clear(p.operands)
-	p.code, p.keys, p.operands = p.code[:0], p.keys[:0], p.operands[:0]
+	p.code, p.keys, p.operands, p.names = p.code[:0], p.keys[:0], p.operands[:0], p.names[:0]
 }
 
 func (p *program) emit(op opcode, mode uint8, n, key int, operands ...string) {
-	p.code = append(p.code, byte(op), mode, byte(n), byte(n>>8))
-	p.code = binary.LittleEndian.AppendUint32(p.code, uint32(key))
+	p.emitNamed(op, mode, 0, n, key, operands...)
+}
+
+func (p *program) emitNamed(op opcode, mode, name uint8, n, key int, operands ...string) {
+	p.code = append(p.code, byte(op), mode, name, byte(n), byte(n>>8), byte(key), byte(key>>8), byte(key>>16))
 	p.code = binary.LittleEndian.AppendUint32(p.code, uint32(p.origin))
 	p.operands = append(p.operands, operands...)
 }
 
 // call emits an instruction that runs w's head with tail.
 func (p *program) call(op opcode, mode uint8, w *words, tail []string) {
-	key, skipped := 0, 0
+	key, skipped := 0, 1
 	if w.keyed {
-		key, skipped = p.key(w.head[1]).index, 1
+		key, skipped = p.key(w.head[1]).index, 2
+	}
+	name := slices.Index(p.names, w.head[0])
+	if name < 0 {
+		name, p.names = len(p.names), append(p.names, w.head[0])
 	}
 	for _, c := range w.clocks {
 		p.emit(opClock, bit(c.millis), c.word-skipped, 0)
 	}
-	p.emit(op, mode, len(w.head)-skipped+len(tail), key, w.head[0])
-	p.operands = append(append(p.operands, w.head[1+skipped:]...), tail...)
+	p.emitNamed(op, mode, uint8(name), len(w.head)-skipped+len(tail), key, w.head[skipped:]...)
+	p.operands = append(p.operands, tail...)
 }
 
 func bit(set bool) uint8 {
@@ -93,7 +102,7 @@ func bit(set bool) uint8 {
 	return 0
 }
 
-func (p *program) addStep(s *driver.Step) {
+func (p *program) addStep(s *driver.Step, careful bool) {
 	header := len(p.code)
 	p.code = append(p.code, make([]byte, 8)...)
 	p.known.reset()
@@ -104,6 +113,7 @@ func (p *program) addStep(s *driver.Step) {
 		p.origin = -1 - i
 		p.addCheck(&s.Checks[i])
 	}
+	p.bold = !careful && opensBoldly(s)
 	p.addGuards(s.Commands)
 	for i := range s.Commands {
 		p.origin = 1 + i
@@ -227,7 +237,11 @@ func (p *program) apply(c *driver.Command) {
 			p.emit(opTime, 0, 0, 0)
 		}
 	case driver.Incr, driver.HIncr:
-		p.onCell(opStoreSum, answer, 0, c, c.Field)
+		if p.bold && p.origin == 1 {
+			p.onCell(opStoreSum, answer, unguarded, c, c.Field, c.Value)
+		} else {
+			p.onCell(opStoreSum, answer, 0, c, c.Field)
+		}
 	case driver.DeleteIf, driver.HDeleteIf:
 		p.onCell(opDeleteIf, answer, 0, c, c.Field, c.Value)
 	case driver.ZMove:
@@ -261,6 +275,7 @@ const (
 	inHash    = 1 << iota // the first operand is the field
 	rehearsed             // see [program.rehearse]
 	deleted               // for opAssume: there is no value
+	unguarded             // for opStoreSum: no opSum came first, and the addend is an operand
 )
 
 // onCell emits an instruction on c's Key or, if that is a hash, on its field.

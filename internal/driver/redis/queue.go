@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -13,12 +12,12 @@ import (
 
 const (
 	// maxCalls is the most calls in one flight.
-	maxCalls = 1024
+	maxCalls = 256
 
 	// Few flights at a time make large ones. A distant server needs more, or
 	// callers would wait a whole round trip for their turn.
-	minLanes, maxLanes = 2, 32
-	latencyPerLane     = 100 * time.Microsecond
+	minLanes, maminLanes = 2, 32
+	latencyPerLane       = 100 * time.Microsecond
 )
 
 // A call is one caller's steps, on their way.
@@ -41,6 +40,7 @@ type queue struct {
 
 	mu       sync.Mutex
 	waiting  []*call
+	idle     []*lane
 	flying   int           // lanes in use
 	boarding bool          // a sender is about to take the waiting calls
 	crowded  bool          // the latest flight had company
@@ -90,34 +90,23 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, careful bool) 
 
 // launch starts a sender if there are calls and a lane for one.
 func (q *queue) launch() {
-	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maxLanes)
+	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maminLanes)
 	if len(q.waiting) > 0 && !q.boarding && q.flying < lanes {
 		q.flying++
 		q.boarding = true
 		q.senders.Add(1)
-		go q.send(q.crowded)
+		go q.send()
 	}
 }
 
-func (q *queue) send(crowded bool) {
+func (q *queue) send() {
 	defer q.senders.Done()
-	for {
-		if crowded {
-			runtime.Gosched() // callers that can run are about to join
-		}
-		q.mu.Lock()
-		q.boarding = false
-		if len(q.waiting) > 0 {
-			q.fly()
-		}
-		if len(q.waiting) == 0 || q.boarding {
-			q.flying--
-			q.mu.Unlock()
-			return
-		}
-		q.boarding, crowded = true, true
-		q.mu.Unlock()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.boarding = false; len(q.waiting) > 0 && !q.boarding; {
+		q.fly()
 	}
+	q.flying--
 }
 
 // fly sends the waiting calls. It gives up q.mu meanwhile.
@@ -127,15 +116,17 @@ func (q *queue) fly() {
 	f.calls = append(f.calls, q.waiting[:n]...)
 	q.waiting = slices.Delete(q.waiting, 0, n)
 	q.crowded = n > 1 || q.flying > 1
+	l := q.lane()
 	q.launch()
 	q.mu.Unlock()
 
 	start := time.Now()
-	stalled := f.run()
+	stalled := f.run(l, start)
 	took := time.Since(start)
 	f.land()
 
 	q.mu.Lock()
+	q.idle = append(q.idle, l)
 	switch {
 	case stalled != nil: // those behind it would only wait as long again
 		q.fail(unavailable(stalled))
@@ -144,6 +135,15 @@ func (q *queue) fly() {
 	case n <= 8:
 		q.latency += (min(took, 2*q.latency) - q.latency) / 16
 	}
+}
+
+func (q *queue) lane() (l *lane) {
+	n := len(q.idle) - 1
+	if n < 0 {
+		return new(lane)
+	}
+	l, q.idle = q.idle[n], q.idle[:n]
+	return l
 }
 
 // abandon withdraws a call whose context has ended.
@@ -181,6 +181,14 @@ func (q *queue) close() {
 	defer q.mu.Unlock()
 	q.closed = true
 	q.fail(driver.ErrClosed)
+}
+
+// drain waits for the flights under way, and gives back the lanes' connections.
+func (q *queue) drain() {
+	q.senders.Wait()
+	for _, l := range q.idle {
+		l.close()
+	}
 }
 
 func (q *queue) isClosed() bool {

@@ -61,10 +61,10 @@ func (d *Driver) Sharded() bool { return d.cluster }
 func (d *Driver) Close() error {
 	d.queue.close()
 	d.Listener.Close()
+	d.queue.drain()
 	if d.owned {
 		d.client.Close()
 	}
-	d.queue.senders.Wait()
 	return nil
 }
 
@@ -112,10 +112,10 @@ func (d *Driver) Do(ctx context.Context, steps []*driver.Step) error {
 // better, provided that no later one has written, which would break their order.
 func repeatable(steps []*driver.Step) []*driver.Step {
 	from := len(steps)
+	if from == 1 && steps[0].Err == nil {
+		return nil
+	}
 	for i, s := range slices.Backward(steps) {
-		if s.Err == nil && len(steps) == 1 {
-			break
-		}
 		if _, ok := errors.AsType[transient](s.Err); ok {
 			from = i
 		} else if s.Writes() {

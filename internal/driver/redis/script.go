@@ -36,10 +36,10 @@ func newScript(shebang string) luaScript {
 	return luaScript{text, hex.EncodeToString(sum[:])}
 }
 
-func (f *flight) packScript(steps []*driver.Step, m method, load bool) {
+func (f *flight) packScript(steps []*driver.Step, m method, careful, load bool) {
 	p := &f.program
 	for _, s := range steps {
-		p.addStep(s)
+		p.addStep(s, careful)
 	}
 	name, body := "EVALSHA", scripts[m].hash
 	if load {
@@ -52,11 +52,13 @@ func (f *flight) packScript(steps []*driver.Step, m method, load bool) {
 	w.add(body, strconv.Itoa(len(p.keys)))
 	w.add(p.keys...)
 	w.add(string(p.code))
+	slices.Reverse(p.names)
+	p.operands = append(p.operands, p.names...)
 	f.send(routingKey(steps[0]), w.head, p.operands)
 	p.reset()
 }
 
-func unpackScript(steps []*driver.Step, reply *rueidis.RedisMessage) error {
+func unpackScript(steps []*driver.Step, careful bool, reply *rueidis.RedisMessage) error {
 	out, err := reply.ToArray()
 	if err != nil {
 		return err
@@ -65,6 +67,9 @@ func unpackScript(steps []*driver.Step, reply *rueidis.RedisMessage) error {
 		origin, _ := out[0].ToInt64()
 		if out = out[1:]; origin != 0 {
 			s.Err, out = scriptFailure(s, int(origin), out), out[3:]
+			if origin > 0 && !careful && opensBoldly(s) && !errors.Is(s.Err, driver.ErrPartial) {
+				s.Err = errUnclear
+			}
 			continue
 		}
 		for i := range s.Commands {
