@@ -20,7 +20,7 @@ import (
 // with an integer parameter, or a Go array or struct of those, such as a UUID.
 // Codecs do not apply.
 type Array[T any] struct {
-	place
+	keyed
 	elements *kind[T]
 	layout   *elementCodec[T]
 	slots    *part
@@ -46,7 +46,7 @@ func (a *Array[T]) declare(p *part) *place {
 func (a Array[T]) At(i int) Value[T] {
 	at := a.holding(i, 1)
 	at.decl, at.field = a.slots, strconv.Itoa(i)
-	return Value[T]{cell[T]{at, a.elements}}
+	return Value[T]{cell[T]{keyed{at}, a.elements}}
 }
 
 // Len returns one more than the highest index written.
@@ -96,7 +96,7 @@ func (a Array[T]) Set(values []T, options ...WriteOption) Action {
 	if len(values) == 0 {
 		cmd = driver.Command{Op: driver.Delete}
 	}
-	return Action(overwrite[none](a.failing(err), cmd, options, nil))
+	return Action{overwrite(a.place.failing(err), cmd, options, nil)}
 }
 
 // SetRange stores values at start and the indexes after it.
@@ -112,10 +112,10 @@ func (a Array[T]) SetRange(start int, values ...T) Action {
 // Append adds values at the end, and returns the new length.
 func (a Array[T]) Append(values ...T) Command[int] {
 	if len(values) == 0 {
-		return Command[int]{a.Len().read}
+		return Command[int]{write: a.Len().read}
 	}
 	text, err := a.layout.encodeAll(values)
-	return command(a.failing(err), driver.Command{Op: driver.Append, Value: text}, a.length)
+	return command(a.place.failing(err), driver.Command{Op: driver.Append, Value: text}, a.length)
 }
 
 // Take returns all elements, and deletes the key.

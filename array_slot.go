@@ -22,6 +22,8 @@ func (p place) onSlot(op driver.Op) driver.Command {
 }
 
 // slotHolds reports whether a slot holds text, where "" stands for zeros.
+//
+//go:noinline
 func (p place) slotHolds(text string) Query[bool] {
 	return query(p, p.onSlot(driver.Get), func(r *driver.Reply) (bool, error) {
 		return strings.TrimRight(r.Str, "\x00") == strings.TrimRight(text, "\x00"), nil
@@ -39,6 +41,8 @@ func (p place) zeroSlot() Action {
 }
 
 // zeroSlotIf zeroes a slot that exists and holds text, and reports whether it did.
+//
+//go:noinline
 func (p place) zeroSlotIf(text string) Command[bool] {
 	return onlyIf(Transform(p.slotHolds(text), func(holds bool) (bool, error) {
 		return holds && strings.TrimRight(text, "\x00") != "", nil
@@ -46,6 +50,8 @@ func (p place) zeroSlotIf(text string) Command[bool] {
 }
 
 // onlyIf makes a write if the condition holds, and reports whether it did.
+//
+//go:noinline
 func onlyIf(condition Query[bool], write Op) Command[bool] {
 	return Compute(func(ctx context.Context, r Reader) (bool, Op, error) {
 		holds, err := condition.Do(ctx, r)

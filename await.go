@@ -85,7 +85,7 @@ func (w *watcher) start(ctx context.Context) error {
 	}
 	w.woken, w.poll = woken, slowPoll
 	for _, at := range w.keys {
-		key := w.db.prefix + at.Key()
+		key := w.db.prefix + at.name()
 		route, err := w.db.route(at.decl.instance)
 		if err = errors.Join(at.err, err); err != nil {
 			return blame(key, err)
@@ -110,22 +110,23 @@ func (w *watcher) stop() {
 }
 
 // blocking repeats a pop until it finds an element, if it is a step of its own.
-func blocking[T any](at place, pop Command[T]) Command[T] {
-	return Command[T]{plan[T]{build: func(s *step) func() (T, error) {
+//
+//go:noinline
+func blocking(at place, pop plan) plan {
+	return plan{build: func(s *step) result {
 		if s.nested {
-			out := pop.write.add(s)
-			return func() (T, error) { return out.get(s) }
+			return pop.deferred(s)
 		}
 		s.goSolo()
-		v, err := awaitPop(s.ctx, s.db, at.orNowhere(), &pop.write)
-		return func() (T, error) { return v, err }
-	}}}
+		v, err := awaitPop(s.ctx, s.db, at.orNowhere(), &pop)
+		return func() (any, error) { return v, err }
+	}}
 }
 
-func awaitPop[T any](ctx context.Context, db *DB, at place, pop *plan[T]) (v T, err error) {
+func awaitPop(ctx context.Context, db *DB, at place, pop *plan) (v any, err error) {
 	try := func(ctx context.Context) (bool, time.Duration, error) {
 		// Once a pop is sent, only its reply holds the element, so it is awaited.
-		popped, err := pop.run(newStep(context.WithoutCancel(ctx), db))
+		popped, err := run[any](newStep(context.WithoutCancel(ctx), db), pop)
 		if errors.Is(err, ErrNotFound) {
 			return false, 0, nil
 		}
@@ -139,11 +140,11 @@ func awaitPop[T any](ctx context.Context, db *DB, at place, pop *plan[T]) (v T, 
 	}
 	// Of this DB's waiters only the first watches, so a push wakes one, not all.
 	var hand turns.Hand[none]
-	hand.Take(ctx, &db.poppers, []turns.ID{{Key: at.Key(), Element: at.decl.instance}}, Forever)
+	hand.Take(ctx, &db.poppers, []turns.ID{{Key: at.name(), Element: at.decl.instance}}, Forever)
 	defer hand.Release()
 	w := watcher{db: db, keys: []place{at}, blindPoll: minBlindPoll}
 	if err = w.await(ctx, try); err != nil && errors.Is(err, ctx.Err()) {
-		err = blame(db.prefix+at.Key(), err)
+		err = blame(db.prefix+at.name(), err)
 	}
 	return v, err
 }

@@ -1,6 +1,7 @@
 package tyke
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -23,44 +24,48 @@ func ForEach[A any, O Op](items []A, op func(A) O) Action {
 }
 
 func together(ops []Op) Action {
-	return Action{plan[none]{build: func(s *step) func() (none, error) { return joinAll(s, &none{}, ops) }}}
+	return Action{plan{build: func(s *step) result { return joinAll(s, ops) }}}
 }
 
 // Gather reads one snapshot into a T. fill returns reads that deliver into its
 // argument, and is called once per attempt. If some fail, the T still holds the others.
-func Gather[T any](fill func(*T) []ReadOp) Query[T] { return Query[T]{gather(fill)} }
+func Gather[T any](fill func(*T) []ReadOp) Query[T] { return Query[T]{read: gather(fill)} }
 
 // Collect is [Gather] for a step that writes.
-func Collect[T any](fill func(*T) []Op) Command[T] { return Command[T]{gather(fill)} }
+func Collect[T any](fill func(*T) []Op) Command[T] { return Command[T]{write: gather(fill)} }
 
-func gather[T any, O Op](fill func(*T) []O) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+func gather[T any, O Op](fill func(*T) []O) plan {
+	return plan{build: func(s *step) result {
 		v := new(T)
-		return joinAll(s, v, fill(v))
+		parts := joinAll(s, fill(v))
+		return func() (any, error) {
+			if _, err := parts(); s.err == nil {
+				return *v, err
+			}
+			return nil, s.err
+		}
 	}}
 }
 
-// joinAll adds ops to s. Its result is *v, once they have delivered theirs.
-func joinAll[T any, O Op](s *step, v *T, ops []O) func() (T, error) {
+// joinAll adds ops to s. Its result has no value.
+func joinAll[O Op](s *step, ops []O) result {
 	defer s.nest()()
-	var deliveries []func() error
+	var results []result
 	for _, op := range ops {
 		if Op(op) == nil {
 			continue
 		}
-		if deliver := op.join(s); deliver != nil {
-			deliveries = append(deliveries, deliver)
+		if r := op.join(s); r != nil {
+			results = append(results, r)
 		}
 	}
-	return func() (zero T, _ error) {
+	return func() (any, error) {
 		var errs batchError
-		for _, deliver := range deliveries {
-			errs.add(deliver())
+		for _, r := range results {
+			_, err := r()
+			errs.add(err)
 		}
-		if s.err != nil {
-			return zero, s.err
-		}
-		return *v, errs.orNil()
+		return nil, cmp.Or(s.err, errs.orNil())
 	}
 }
 
@@ -70,23 +75,17 @@ func joinAll[T any, O Op](s *step, v *T, ops []O) func() (T, error) {
 //
 // Run alone, it may span Cluster slots, and is then one snapshot per slot.
 func Each[A, T any](items []A, query func(A) Query[T]) Query[[]T] {
-	plans := make([]plan[T], len(items))
+	plans := make([]plan, len(items))
 	for i, item := range items {
 		plans[i] = query(item).read
 	}
-	return Query[[]T]{plan[[]T]{build: func(s *step) func() ([]T, error) {
-		s.spread = s.spread || !s.nested
-		defer s.nest()()
-		s.Commands = slices.Grow(s.Commands, len(plans))
-		outs := make([]pending[T], len(plans))
-		for i := range plans {
-			outs[i] = plans[i].add(s)
-		}
-		return func() ([]T, error) {
+	return Query[[]T]{read: plan{build: func(s *step) result {
+		outs := addEach(s, plans)
+		return func() (any, error) {
 			values := make([]T, len(outs))
 			var errs batchError
 			for i, out := range outs {
-				v, err := out.get(s)
+				v, err := typed[T](out, s)
 				values[i] = v
 				errs.add(err)
 			}
@@ -96,6 +95,17 @@ func Each[A, T any](items []A, query func(A) Query[T]) Query[[]T] {
 			return values, errs.orNil()
 		}
 	}}}
+}
+
+func addEach(s *step, plans []plan) []pending {
+	s.spread = s.spread || !s.nested
+	defer s.nest()()
+	s.Commands = slices.Grow(s.Commands, len(plans))
+	outs := make([]pending, len(plans))
+	for i := range plans {
+		outs[i] = plans[i].add(s)
+	}
+	return outs
 }
 
 // A batchError holds the errors of a batch's parts. Unlike the error of

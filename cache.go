@@ -19,24 +19,26 @@ const defaultCacheSize = 64 << 20
 // on a query that reads the clock, or on a backend other than Redis with client
 // tracking. To cache a [View], call Cached on the View.
 func (q Query[T]) Cached() Query[T] {
-	if q.read.build == nil {
-		q.read.cmd.Flags |= driver.Cached
-		return q
-	}
-	return Query[T]{cached(q.read.build)}
+	return Query[T]{read: cached(q.read)}
 }
 
-func cached[T any](build func(*step) func() (T, error)) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+//go:noinline
+func cached(p plan) plan {
+	build := p.build
+	if build == nil {
+		p.cmd.Flags |= driver.Cached
+		return p
+	}
+	return plan{build: func(s *step) result {
 		if !s.nested && s.reruns == 0 { // a View that met stale data turns to the server
 			s.cachedPhases = true
 		}
 		first := len(s.Commands)
-		result := build(s)
+		out := build(s)
 		for i := first; i < len(s.Commands); i++ {
 			s.Commands[i].Flags |= driver.Cached
 		}
-		return result
+		return out
 	}}
 }
 

@@ -28,14 +28,14 @@ func (c *Channel[T]) declare(p *part) *place {
 func (c Channel[T]) handle() place { return c.at }
 
 // Key returns the channel's name, without the [Prefix] of a DB.
-func (c Channel[T]) Key() string { return c.at.Key() }
+func (c Channel[T]) Key() string { return c.at.name() }
 
 // Publish sends message to the present subscribers, if any. As a part of a step,
 // it does so only if the step commits. A channel belongs to no Cluster slot.
 func (c Channel[T]) Publish(message T) Action {
 	text, err := c.kind.encode(message)
 	// Not action, which would add the expiry of a composite around the channel.
-	return Action{plan[none]{at: c.at.orNowhere().failing(err), cmd: driver.Command{Op: driver.Publish, Value: text}}}
+	return Action{plan{at: c.at.orNowhere().failing(err), cmd: driver.Command{Op: driver.Publish, Value: text}}}
 }
 
 // Subscribers counts the subscriptions to this channel, leaving out those to its
@@ -49,7 +49,7 @@ func (c Channel[T]) Subscribers() Query[int] {
 // from then on, until it is closed. ctx bounds only the subscribing.
 func (c Channel[T]) Subscribe(ctx context.Context, db *DB, options ...SubscribeOption) (*Subscription[T], error) {
 	at := c.at.orNowhere()
-	name := db.prefix + at.Key()
+	name := db.prefix + at.name()
 	if at.err != nil {
 		return nil, blame(name, at.err)
 	}

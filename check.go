@@ -31,24 +31,29 @@ func MustCount(count Query[int], least, most int) Action {
 }
 
 // require is a check that the server makes.
+//
+//go:noinline
 func require(at place, check driver.Check) Action {
 	at = at.orNowhere()
 	return requiring(func(s *step) { s.require(&at, check) })
 }
 
+//go:noinline
 func requiring(add func(*step)) Action {
-	return Action{plan[none]{build: func(s *step) func() (none, error) {
+	return Action{plan{build: func(s *step) result {
 		add(s)
-		return settled(s, none{})
+		return settled(s, nil)
 	}}}
 }
 
 // expect is a check that needs a read phase.
+//
+//go:noinline
 func expect[T any](at place, q Query[T], holds func(T) bool) Action {
 	return Transact(func(ctx context.Context, r Reader) (Op, error) {
 		v, err := q.Do(ctx, r)
 		if err == nil && !holds(v) {
-			err = blame(r.(*phase).db.prefix+at.Key(), ErrCheckFailed)
+			err = blame(r.(*phase).db.prefix+at.name(), ErrCheckFailed)
 		}
 		return nil, err
 	})

@@ -5,73 +5,67 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/tyke-kv/tyke/codec"
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// A collection is what the shapes of many elements have in common.
-type collection[T any] struct {
-	place
-	kind *kind[T]
-}
-
-// withAll is a write of one command whose Args are values. Without any, it sends nothing.
-func withAll[T, R any](c collection[T], cmd driver.Command, values []T, decode decoder[R]) Command[R] {
+// writeAll plans a write whose Args are values. Without any, it sends nothing.
+func (k *kind[T]) writeAll(at place, cmd driver.Command, values []T, decode decoding) plan {
 	if len(values) == 0 {
-		return Command[R]{}
+		return plan{}
 	}
 	var err error
-	cmd.Args, err = c.kind.encodeAll(values)
-	return command(c.failing(err), cmd, decode)
+	cmd.Args, err = k.encodeAll(values)
+	return writing(at.failing(err), cmd, decode)
 }
 
 // about returns a command on one member.
-func (c collection[T]) about(op driver.Op, member T) (place, driver.Command) {
-	text, err := c.kind.encode(member)
-	return c.failing(err), driver.Command{Op: op, Field: text}
+func (k *kind[T]) about(at place, op driver.Op, member T) (place, driver.Command) {
+	text, err := k.encode(member)
+	return at.failing(err), driver.Command{Op: op, Field: text}
 }
 
-// peer returns the place of a collection whose elements are compared or mixed with c's.
-func (c collection[T]) peer(other collection[T]) place {
-	a, b := c.kind.orNone().codec, other.kind.orNone().codec
-	if c.kind != other.kind && storedForm(a) != storedForm(b) {
-		return other.failing(fmt.Errorf("its codec is not that of %.200q", c.Key()))
+func (k *kind[T]) mustContain(at place, op driver.Op, member T, want bool) Action {
+	at, cmd := k.about(at, op, member)
+	return require(at, presence(cmd, want))
+}
+
+// peer returns the place of a collection whose elements are compared or mixed with p's.
+func (p place) peer(other place) place {
+	if p.decl != nil && other.decl != nil && p.decl.form != other.decl.form {
+		return other.failing(fmt.Errorf("its codec is not that of %.200q", p.name()))
 	}
-	return other.place
+	return other
+}
+
+func peers[S Shape](at place, others []S) []place {
+	places := make([]place, len(others))
+	for i, other := range others {
+		places[i] = at.peer(other.handle())
+	}
+	return places
 }
 
 // storedForm names a codec as well as can be done.
-func storedForm[T any](c codec.Codec[T]) string {
+func storedForm(c any) string {
 	if named, ok := c.(fmt.Stringer); ok {
 		return named.String()
 	}
 	return fmt.Sprint(reflect.TypeOf(c))
 }
 
-func (c collection[T]) elements() collection[T] { return c }
-
-func peers[T any, S interface{ elements() collection[T] }](c collection[T], others []S) []place {
-	places := make([]place, len(others))
-	for i, other := range others {
-		places[i] = c.peer(other.elements())
-	}
-	return places
-}
-
-func (c collection[T]) mustContain(op driver.Op, member T, want bool) Action {
-	at, cmd := c.about(op, member)
-	return require(at, presence(cmd, want))
-}
-
-// move is a write of one command that takes elements from c to dst.
-func move[T, R any](c, dst collection[T], cmd driver.Command, decode decoder[R]) Command[R] {
-	return sliding(c.place, withKeys(command(dst.place, cmd, decode).write, []place{dst.peer(c)}))
+// move plans a write of one command that takes elements from src to dst.
+//
+//go:noinline
+func move(src, dst place, cmd driver.Command, decode decoding) plan {
+	return sliding(src, withKeys(writing(dst, cmd, decode), []place{dst.peer(src)}))
 }
 
 // pageSize is how many elements an iterator asks for at a time.
 const pageSize = 1000
 
 // pages yields the elements of a collection, which decode takes from each reply to op.
+//
+//go:noinline
 func pages[T any](ctx context.Context, db *DB, at place, op driver.Op, decode decoder[[]T]) func(func(T, error) bool) {
 	return func(yield func(T, error) bool) {
 		for cursor, more := "", true; more; more = cursor != "" {

@@ -50,7 +50,7 @@ func (c Combination[T]) Get() Query[[]Scored[T]] {
 	}
 	first := c.sources[0].set
 	cmd, places := c.operands(c.read, first)
-	return Query[[]Scored[T]]{withKeys(query(places[0], cmd, first.decodeScored).read, places[1:])}
+	return Query[[]Scored[T]]{read: withKeys(query(places[0], cmd, first.decodeScored).read, places[1:])}
 }
 
 // Store replaces the set with a combination, of which it may be a source, and
@@ -60,14 +60,14 @@ func (z SortedSet[T]) Store(c Combination[T]) Command[int] {
 		c = Union(Weighted[T]{})
 	}
 	cmd, places := c.operands(c.store, z)
-	return Command[int]{withKeys(command(z.place, cmd, asInt).write, places)}
+	return Command[int]{write: withKeys(command(z.place, cmd, asInt).write, places)}
 }
 
 func (c Combination[T]) operands(op driver.Op, like SortedSet[T]) (cmd driver.Command, places []place) {
 	cmd = driver.Command{Op: op, Flags: c.flags}
 	for _, source := range c.sources {
 		cmd.Args = append(cmd.Args, driver.FormatScore(source.weight))
-		places = append(places, like.peer(source.set.collection).failing(checkFinite(source.weight)))
+		places = append(places, like.place.peer(source.set.place).failing(checkFinite(source.weight)))
 	}
 	return cmd, places
 }

@@ -23,7 +23,7 @@ import (
 // Delete, Exists and the expiry methods act on all parts at once, in time that
 // grows with their number. To expire, a composite must be declared with [TTL],
 // [SlidingTTL] or [Expirable]; all its parts then share one deadline.
-type Composite struct{ place }
+type Composite struct{ keyed }
 
 func (c *Composite) declare(*part) *place { return &c.place }
 
@@ -175,8 +175,10 @@ func (p *part) adopt(child *part) {
 
 // acrossParts applies op, a command that counts, to a composite's keys, and
 // fieldOp to its fields. The result is whether any counted.
-func (p place) acrossParts(op, fieldOp driver.Op) plan[bool] {
-	return plan[bool]{build: func(s *step) func() (bool, error) {
+//
+//go:noinline
+func (p place) acrossParts(op, fieldOp driver.Op) plan {
+	return plan{build: func(s *step) result {
 		first := len(s.Commands)
 		if len(p.decl.parts) > 0 {
 			at, cmd := p.allParts(s, op)
@@ -186,7 +188,8 @@ func (p place) acrossParts(op, fieldOp driver.Op) plan[bool] {
 			s.add(&p, &driver.Command{Op: fieldOp, Args: p.decl.fields})
 		}
 		end := len(s.Commands)
-		return func() (found bool, _ error) {
+		return func() (any, error) {
+			found := false
 			for i := first; i < end && s.err == nil; i++ {
 				found = found || s.Replies[i].Int > 0 || slices.Contains(s.Replies[i].Found, true)
 			}

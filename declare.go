@@ -17,7 +17,7 @@ import (
 // cannot work. "{…}" in a pattern is a Cluster hash tag.
 func Key[S Shape](schema *Schema, pattern string, options ...KeyOption) S {
 	l := declare[S](schema, pattern, 0, options, nil)
-	return l.at(l.pattern.Format(), nil)
+	return l.at(l.declaration.pattern.Format(), nil)
 }
 
 // Key1 declares a key for each A. The pattern has one placeholder, as in
@@ -28,7 +28,7 @@ func Key1[A any, S Shape](schema *Schema, pattern string, options ...KeyOption) 
 	l := declare[S](schema, pattern, 1, options, func(d *declaration) { ca = parameter[A](d) })
 	f := Family[A, S](func(a A) S {
 		x, err := ca.Encode(a)
-		return l.at(l.pattern.Format(x), err)
+		return l.at(l.declaration.pattern.Format(x), err)
 	})
 	f.serveReferences(l.declaration)
 	return f
@@ -44,7 +44,7 @@ func Key2[A, B any, S Shape](schema *Schema, pattern string, options ...KeyOptio
 	return func(a A, b B) S {
 		x, errA := ca.Encode(a)
 		y, errB := cb.Encode(b)
-		return l.at(l.pattern.Format(x, y), cmp.Or(errA, errB))
+		return l.at(l.declaration.pattern.Format(x, y), cmp.Or(errA, errB))
 	}
 }
 
@@ -62,7 +62,7 @@ func Key3[A, B, C any, S Shape](schema *Schema, pattern string, options ...KeyOp
 		x, errA := ca.Encode(a)
 		y, errB := cb.Encode(b)
 		z, errC := cc.Encode(c)
-		return l.at(l.pattern.Format(x, y, z), cmp.Or(errA, errB, errC))
+		return l.at(l.declaration.pattern.Format(x, y, z), cmp.Or(errA, errB, errC))
 	}
 }
 

@@ -37,7 +37,9 @@ func millis(d time.Duration) (int64, error) {
 }
 
 // overwrite is a write of a whole value, under its options.
-func overwrite[T any](at place, cmd driver.Command, options []WriteOption, decode decoder[T]) Command[T] {
+//
+//go:noinline
+func overwrite(at place, cmd driver.Command, options []WriteOption, decode decoding) plan {
 	at = at.orNowhere()
 	for _, o := range options {
 		at, cmd.Expiry = at.failing(o.err), o.expiry
@@ -50,26 +52,29 @@ func overwrite[T any](at place, cmd driver.Command, options []WriteOption, decod
 			cmd.Expiry.Mode = driver.Keep // leave an existing key alone
 		}
 	}
-	return command(at, cmd, decode)
+	return writing(at, cmd, decode)
 }
 
 // replace sets a collection whole.
+//
+//go:noinline
 func replace(at place, op driver.Op, args []string, options []WriteOption) Action {
-	return Action(overwrite[none](at, driver.Command{Op: op, Flags: driver.Replace, Args: args}, options, nil))
+	return Action{overwrite(at, driver.Command{Op: op, Flags: driver.Replace, Args: args}, options, nil)}
 }
 
 var errInner = errors.New("a field or a part expires only with the key or composite that holds it")
 
 // Expire makes the key expire after d, which must be positive, and reports
 // whether it exists. A hash entry, a field or a composite's part refuses it.
-func (p place) Expire(d time.Duration) Command[bool] {
+func (k keyed) Expire(d time.Duration) Command[bool] {
 	ms, err := millis(d)
-	return p.failing(err).setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow, N: ms})
+	return k.place.failing(err).setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow, N: ms})
 }
 
 // ExpireAt is Expire with a deadline. One that has passed on the server's clock
 // deletes the key; one before 1970, such as the zero Time, is refused.
-func (p place) ExpireAt(t time.Time) Command[bool] {
+func (k keyed) ExpireAt(t time.Time) Command[bool] {
+	p := k.place
 	if t.Unix() <= 0 || t.Year() > 9999 {
 		p = p.failing(fmt.Errorf("the deadline %v is out of range", t))
 	}
@@ -78,27 +83,30 @@ func (p place) ExpireAt(t time.Time) Command[bool] {
 
 // Persist removes the key's deadline, and reports whether it had one. Under
 // [SlidingTTL], the next write sets one again.
-func (p place) Persist() Command[bool] { return p.setDeadline(driver.Command{Op: driver.Persist}) }
+func (k keyed) Persist() Command[bool] {
+	return k.place.setDeadline(driver.Command{Op: driver.Persist})
+}
 
 // Touch restarts a [SlidingTTL], and reports whether the key exists. On other
 // keys it changes nothing.
-func (p place) Touch() Command[bool] {
-	p = p.orNowhere()
+func (k keyed) Touch() Command[bool] {
+	p := k.place.orNowhere()
 	if expiry := p.decl.expiry; expiry.Mode == driver.Renew {
 		return p.setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow, N: expiry.Millis})
 	}
-	return Command[bool]{p.Exists().read}
+	return Command[bool]{write: k.Exists().read}
 }
 
 // sliding renews the [SlidingTTL] of at, if it has one, after a write that does not.
-func sliding[T any](at place, write plan[T]) Command[T] {
+func sliding(at place, write plan) plan {
 	if at.decl == nil || at.decl.expiry.Mode != driver.Renew {
-		return Command[T]{write}
+		return write
 	}
 	at.decl = at.decl.whole
-	return followedBy(write, at.Touch())
+	return followedBy(write, keyed{at}.Touch().write)
 }
 
+//go:noinline
 func (p place) setDeadline(cmd driver.Command) Command[bool] {
 	switch p = p.orNowhere(); {
 	case p.decl.inner:
@@ -107,20 +115,22 @@ func (p place) setDeadline(cmd driver.Command) Command[bool] {
 		p = p.failing(errors.New("declare the composite with tyke.Expirable or a TTL"))
 	}
 	if p.decl.storage != inParts {
-		return Command[bool]{plan[bool]{at: p, cmd: cmd, decode: asBool}}
+		return Command[bool]{write: plan{at: p, cmd: cmd, decode: asBool}}
 	}
-	return Command[bool]{transform(p.highest(cmd), func(n int64) (bool, error) { return n > 0, nil })}
+	return Command[bool]{write: transform(p.highest(cmd), func(n int64) (bool, error) { return n > 0, nil })}
 }
 
 // highest runs cmd on each of p's keys, and gives the highest reply.
-func (p place) highest(cmd driver.Command) plan[int64] {
+//
+//go:noinline
+func (p place) highest(cmd driver.Command) plan {
 	keys := p.orNowhere().keys()
-	return plan[int64]{build: func(s *step) func() (int64, error) {
+	return plan{build: func(s *step) result {
 		first := len(s.Commands)
 		for i := range keys {
 			s.add(&keys[i], &cmd)
 		}
-		return func() (int64, error) {
+		return func() (any, error) {
 			n := int64(math.MinInt64)
 			for i := 0; i < len(keys) && s.err == nil; i++ {
 				n = max(n, s.Replies[first+i].Int)
@@ -132,21 +142,22 @@ func (p place) highest(cmd driver.Command) plan[int64] {
 
 // TTL returns the time until the key expires, [Forever] if it has no deadline,
 // and [ErrNotFound] if it is missing. For a field, it is that of its hash.
-func (p place) TTL() Query[time.Duration] {
-	deadline, now := p.highest(driver.Command{Op: driver.Deadline}), Now(p).read
-	return Query[time.Duration]{plan[time.Duration]{build: func(s *step) func() (time.Duration, error) {
+func (k keyed) TTL() Query[time.Duration] {
+	p := k.place
+	deadline, now := p.highest(driver.Command{Op: driver.Deadline}), Now(k).read
+	return Query[time.Duration]{read: plan{build: func(s *step) result {
 		deadline, now := deadline.add(s), now.add(s)
-		return func() (time.Duration, error) {
-			ms, err := deadline.get(s)
+		return func() (any, error) {
+			ms, err := typed[int64](deadline, s)
 			switch {
 			case err != nil:
-				return 0, err
+				return nil, err
 			case ms == -2:
-				return 0, blame(s.db.prefix+p.Key(), ErrNotFound)
+				return nil, blame(s.db.prefix+p.name(), ErrNotFound)
 			case ms == -1:
 				return Forever, nil
 			}
-			t, err := now.get(s)
+			t, err := typed[time.Time](now, s)
 			return max(time.UnixMilli(ms).Sub(t.Truncate(time.Millisecond)), 0), err
 		}
 	}}}

@@ -164,7 +164,7 @@ func (x index[P]) owners(ctx context.Context, db *DB, d *part, keys []string) ([
 			if params, err := x.parse(root); err == nil {
 				before := x.handle(params)
 				before.decl = &part{declaration: d.declaration, instance: d.instance, storage: inParts, parts: suffixes[:i]}
-				found, earlier = append(found, params), append(earlier, before.Exists())
+				found, earlier = append(found, params), append(earlier, keyed{before}.Exists())
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (c Counters[K, N]) At(k K) Number[N] { return Number[N]{c.entry(k)} }
 
 // A table is what a Hash and Counters have in common.
 type table[K comparable, V any] struct {
-	place
+	keyed
 	keys    *kind[K]
 	values  *kind[V]
 	entries *part
@@ -47,9 +47,9 @@ func (t *table[K, V]) prepare(p *part, values *kind[V]) *place {
 
 func (t table[K, V]) entry(k K) cell[V] {
 	field, err := t.keys.encode(k)
-	at := t.failing(err)
+	at := t.place.failing(err)
 	at.decl, at.field = t.entries, field
-	return cell[V]{at, t.values}
+	return cell[V]{keyed{at}, t.values}
 }
 
 // Get returns all entries, in time that grows with their number.
@@ -63,11 +63,11 @@ func (t table[K, V]) Get() Query[map[K]V] {
 // GetMany returns those of the keys' entries that exist.
 func (t table[K, V]) GetMany(keys ...K) Query[map[K]V] {
 	if len(keys) == 0 {
-		return Gather(func(m *map[K]V) []ReadOp { *m = map[K]V{}; return nil })
+		return Query[map[K]V]{read: plan{build: func(s *step) result { return settled(s, map[K]V{}) }}}
 	}
 	keys = slices.Clone(keys)
 	fields, err := t.keys.encodeAll(keys)
-	return query(t.failing(err), driver.Command{Op: driver.HMGet, Args: fields}, func(r *driver.Reply) (m map[K]V, err error) {
+	return query(t.place.failing(err), driver.Command{Op: driver.HMGet, Args: fields}, func(r *driver.Reply) (m map[K]V, err error) {
 		m = make(map[K]V, len(keys))
 		for i := 0; i < len(keys) && err == nil; i++ {
 			if r.Found[i] {
@@ -94,7 +94,7 @@ func (t table[K, V]) Len() Query[int] { return query(t.place, driver.Command{Op:
 // Set replaces all entries with m. An empty m deletes the key.
 func (t table[K, V]) Set(m map[K]V, options ...WriteOption) Action {
 	pairs, err := t.encodePairs(m)
-	return replace(t.failing(err), driver.HSet, pairs, options)
+	return replace(t.place.failing(err), driver.HSet, pairs, options)
 }
 
 // SetMany stores the entries of m, keeps the others, and returns how many are new.
@@ -103,12 +103,12 @@ func (t table[K, V]) SetMany(m map[K]V) Command[int] {
 		return Command[int]{}
 	}
 	pairs, err := t.encodePairs(m)
-	return command(t.failing(err), driver.Command{Op: driver.HSet, Args: pairs}, asInt)
+	return command(t.place.failing(err), driver.Command{Op: driver.HSet, Args: pairs}, asInt)
 }
 
 // Remove deletes the keys' entries, and returns how many there were.
 func (t table[K, V]) Remove(keys ...K) Command[int] {
-	return withAll(collection[K]{t.place, t.keys}, driver.Command{Op: driver.HDel}, keys, asInt)
+	return Command[int]{write: t.keys.writeAll(t.place, driver.Command{Op: driver.HDel}, keys, asInt)}
 }
 
 // Take returns all entries, and deletes the key.

@@ -4,7 +4,10 @@ import "github.com/tyke-kv/tyke/internal/driver"
 
 // A HyperLogLog estimates how many distinct items were added to it, with a
 // standard error of 0.81%, in about 12 KiB at most. A missing one is empty.
-type HyperLogLog[T any] struct{ collection[T] }
+type HyperLogLog[T any] struct {
+	keyed
+	kind *kind[T]
+}
 
 func (h *HyperLogLog[T]) declare(p *part) *place {
 	h.kind = newKind(memberCodec[T](p))
@@ -13,12 +16,12 @@ func (h *HyperLogLog[T]) declare(p *part) *place {
 
 // Add counts items.
 func (h HyperLogLog[T]) Add(items ...T) Action {
-	return Action(withAll[T, none](h.collection, driver.Command{Op: driver.PFAdd}, items, nil))
+	return Action{h.kind.writeAll(h.place, driver.Command{Op: driver.PFAdd}, items, nil)}
 }
 
 // Count estimates the distinct items in h and the others together.
 func (h HyperLogLog[T]) Count(others ...HyperLogLog[T]) Query[int] {
-	return Query[int]{withKeys(query(h.place, driver.Command{Op: driver.PFCount}, asInt).read, peers(h.collection, others))}
+	return Query[int]{read: withKeys(query(h.place, driver.Command{Op: driver.PFCount}, asInt).read, peers(h.place, others))}
 }
 
 // Merge adds to h all that the others have counted.
@@ -26,7 +29,7 @@ func (h HyperLogLog[T]) Merge(others ...HyperLogLog[T]) Action {
 	if len(others) == 0 {
 		return Action{}
 	}
-	return Action{withKeys(action(h.place, driver.Command{Op: driver.PFMerge}).write, peers(h.collection, others))}
+	return Action{withKeys(action(h.place, driver.Command{Op: driver.PFMerge}).write, peers(h.place, others))}
 }
 
 // Take returns the estimate, and deletes the key.

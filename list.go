@@ -8,7 +8,10 @@ import (
 
 // A List holds elements in order, from front to back. A missing one is empty.
 // Indexes count from 0 at the front, or from -1 at the back.
-type List[T any] struct{ collection[T] }
+type List[T any] struct {
+	keyed
+	kind *kind[T]
+}
 
 // An End is the front or the back of a [List].
 type End uint8
@@ -58,7 +61,7 @@ func (l List[T]) Len() Query[int] { return query(l.place, driver.Command{Op: dri
 // Set replaces all elements. Without any, it deletes the key.
 func (l List[T]) Set(elements []T, options ...WriteOption) Action {
 	texts, err := l.kind.encodeAll(elements)
-	return replace(l.failing(err), driver.LPush, texts, options)
+	return replace(l.place.failing(err), driver.LPush, texts, options)
 }
 
 // Take returns all elements, and deletes the key.
@@ -73,9 +76,9 @@ func (l List[T]) PushFront(elements ...T) Command[int] { return l.push(Front, el
 
 func (l List[T]) push(end End, elements []T) Command[int] {
 	if len(elements) == 0 {
-		return Command[int]{l.Len().read}
+		return Command[int]{write: l.Len().read}
 	}
-	return withAll(l.collection, driver.Command{Op: driver.LPush, Flags: end.flag(driver.Front)}, elements, asInt)
+	return Command[int]{write: l.kind.writeAll(l.place, driver.Command{Op: driver.LPush, Flags: end.flag(driver.Front)}, elements, asInt)}
 }
 
 // PopFront removes and returns the first element, or gives [ErrNotFound].
@@ -96,23 +99,27 @@ func (l List[T]) PopMany(end End, n int) Command[[]T] {
 // AwaitFront is PopFront, but waits for an element until its context ends. An
 // element that was popped is returned even then. It holds no connection while it
 // waits. Inside an atomic step it does not wait.
-func (l List[T]) AwaitFront() Command[T] { return blocking(l.place, l.PopFront()) }
+func (l List[T]) AwaitFront() Command[T] {
+	return Command[T]{write: blocking(l.place, l.PopFront().write)}
+}
 
 // AwaitBack is PopBack, but waits as [List.AwaitFront] does.
-func (l List[T]) AwaitBack() Command[T] { return blocking(l.place, l.PopBack()) }
+func (l List[T]) AwaitBack() Command[T] {
+	return Command[T]{write: blocking(l.place, l.PopBack().write)}
+}
 
 // MoveTo takes the element at one end of l to an end of dst, which may be l, and
 // returns it. If l is empty it gives [ErrNotFound].
 func (l List[T]) MoveTo(dst List[T], from, to End) Command[T] {
 	cmd := driver.Command{Op: driver.LMove, Flags: from.flag(driver.FromFront) | to.flag(driver.Front)}
-	return move(l.collection, dst.collection, cmd, l.kind.orNone().one)
+	return Command[T]{write: move(l.place, dst.place, cmd, l.kind.orNone().one)}
 }
 
 // Remove removes elements whose stored form is that of v: the first n, the last
 // -n, or all if n is 0. It returns how many, in time that grows with the list.
 func (l List[T]) Remove(v T, n int) Command[int] {
 	text, err := l.kind.encode(v)
-	return command(l.failing(err), driver.Command{Op: driver.LRem, Value: text, N: max(int64(n), -1<<62)}, asInt)
+	return command(l.place.failing(err), driver.Command{Op: driver.LRem, Value: text, N: max(int64(n), -1<<62)}, asInt)
 }
 
 // Trim keeps only what Range(start, stop) returns, in time that grows with what it removes.
@@ -120,6 +127,7 @@ func (l List[T]) Trim(start, stop int) Action {
 	return action(l.place, driver.Command{Op: driver.LTrim, N: int64(start), M: int64(stop)})
 }
 
+//go:noinline
 func popMany[T any](at place, cmd driver.Command, n int, decode decoder[[]T]) Command[[]T] {
 	switch {
 	case n == 0:

@@ -92,7 +92,7 @@ func (l *loading) declare(d *declaration, shape reflect.Type) error {
 
 // keyBeside returns the load key of a Loadable key.
 func (l *loading) keyBeside(at *place) Value[string] {
-	return Value[string]{cell[string]{place{decl: l.part, root: at.root, err: at.err}, l.kind}}
+	return Value[string]{cell[string]{keyed{place{decl: l.part, root: at.root, err: at.err}}, l.kind}}
 }
 
 // outdateLoad follows a write of a Loadable key: what is being loaded, or was
@@ -131,15 +131,30 @@ type holder[T any] interface {
 	Set(T, ...WriteOption) Action
 }
 
-func getOrLoad[T any, H holder[T]](ctx context.Context, db *DB, key H, load func(context.Context) (T, error)) (v T, err error) {
-	at := key.handle()
+func getOrLoad[T any, H holder[T]](ctx context.Context, db *DB, key H, load func(context.Context) (T, error)) (T, error) {
+	l := loader{db: db, at: key.handle(), get: Query[any]{read: key.Get().read}}
+	v, err := l.getOrLoad(ctx, func(ctx context.Context) (any, Action, error) {
+		v, err := load(ctx)
+		if err != nil {
+			return v, Action{}, err
+		}
+		return v, key.Set(v), nil
+	})
+	return unbox[T](v), err
+}
+
+// A loadFunc returns a value, and the write that stores it.
+type loadFunc func(context.Context) (any, Action, error)
+
+func (l *loader) getOrLoad(ctx context.Context, load loadFunc) (v any, err error) {
+	db, at := l.db, l.at
 	if at.decl == nil || at.decl.loading == nil || at.decl.storage != inKey {
-		return v, blame(db.prefix+at.Key(), invalid("GetOrLoad needs a whole key that is declared with tyke.Loadable"))
+		return v, blame(db.prefix+at.name(), invalid("GetOrLoad needs a whole key that is declared with tyke.Loadable"))
 	}
-	if v, err = key.Get().Do(ctx, db); !errors.Is(err, ErrNotFound) {
+	if v, err = l.get.Do(ctx, db); !errors.Is(err, ErrNotFound) {
 		return v, err
 	}
-	l := loader[T]{loading: at.decl.loading, db: db, key: key, state: at.decl.loading.keyBeside(&at), token: rand.Text()}
+	l.loading, l.state, l.token = at.decl.loading, at.decl.loading.keyBeside(&at), rand.Text()
 	defer l.release(ctx)
 	found, err := l.await(ctx)
 	switch {
@@ -151,11 +166,12 @@ func getOrLoad[T any, H holder[T]](ctx context.Context, db *DB, key H, load func
 	return l.load(ctx, load)
 }
 
-// A loader is one call of GetOrLoad that has missed.
-type loader[T any] struct {
+// A loader is one call of GetOrLoad.
+type loader struct {
 	*loading
 	db      *DB
-	key     holder[T]
+	at      place
+	get     Query[any]
 	state   Value[string] // the load key
 	token   string
 	holding bool // the load key may hold the token
@@ -163,50 +179,48 @@ type loader[T any] struct {
 
 // await waits until there is a value, a remembered miss, or the lease for this
 // loader, in which case it returns neither a value nor an error.
-func (l *loader[T]) await(ctx context.Context) (found *T, err error) {
-	at := l.key.handle()
+func (l *loader) await(ctx context.Context) (found *any, err error) {
+	at := l.at
 	err = Await(ctx, l.db, func(ctx context.Context) (bool, time.Duration, error) {
 		for {
 			var state string
-			look := Atomic(Optional(l.key.Get()).Into(&found), l.state.Get().Or("").Into(&state))
+			look := Atomic(Optional(l.get).Into(&found), l.state.Get().Or("").Into(&state))
 			switch err := look.Do(ctx, l.db); {
 			case err != nil, found != nil:
 				return true, 0, err
 			case state == missMarker:
-				return true, 0, blame(l.db.prefix+at.Key(), ErrNotFound)
+				return true, 0, blame(l.db.prefix+at.name(), ErrNotFound)
 			case state != "":
 				return false, l.lease, nil
 			}
-			err := Atomic(at.MustNotExist(), l.state.MustNotExist(), l.state.Set(l.token, ExpireIn(l.lease))).Do(ctx, l.db)
+			err := Atomic(at.mustExist(false), l.state.MustNotExist(), l.state.Set(l.token, ExpireIn(l.lease))).Do(ctx, l.db)
 			if l.holding = err == nil || errors.Is(err, ErrOutcomeUnknown); !errors.Is(err, ErrCheckFailed) {
 				return true, 0, err
 			}
 		}
 	}, l.state)
 	if err != nil && err == ctx.Err() { //nolint:errorlint // only Await's own error lacks the key
-		err = blame(l.db.prefix+at.Key(), err)
+		err = blame(l.db.prefix+at.name(), err)
 	}
 	return found, err
 }
 
 // load calls the source under the lease, and stores its answer.
-func (l *loader[T]) load(ctx context.Context, source func(context.Context) (T, error)) (T, error) {
+func (l *loader) load(ctx context.Context, source loadFunc) (any, error) {
 	l.db.counters.loads.Add(1)
-	v, err := func() (T, error) {
+	v, store, err := func() (any, Action, error) {
 		defer l.renew(ctx)()
 		return source(ctx)
 	}()
-	var store Action
 	switch {
 	case err == nil:
-		store = l.key.Set(v)
 	case errors.Is(err, ErrNotFound) && l.missTTL > 0:
 		store = l.state.Set(missMarker, ExpireIn(l.missTTL))
 	default:
 		return v, err
 	}
 	// A client that does not know of the load key can still have written the key.
-	failure := Atomic(l.state.MustEqual(l.token), l.key.handle().MustNotExist(), store).Do(ctx, l.db)
+	failure := Atomic(l.state.MustEqual(l.token), l.at.mustExist(false), store).Do(ctx, l.db)
 	if l.holding = failure != nil; failed(failure) {
 		return v, errors.Join(err, failure)
 	}
@@ -214,7 +228,7 @@ func (l *loader[T]) load(ctx context.Context, source func(context.Context) (T, e
 }
 
 // renew extends the lease until stop is called or the lease is lost.
-func (l *loader[T]) renew(ctx context.Context) (stop func()) {
+func (l *loader) renew(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
@@ -242,7 +256,7 @@ func (l *loader[T]) renew(ctx context.Context) (stop func()) {
 }
 
 // release lets the next caller load at once, even after a panic or the end of ctx.
-func (l *loader[T]) release(ctx context.Context) {
+func (l *loader) release(ctx context.Context) {
 	if l.holding {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 		defer cancel()

@@ -34,7 +34,7 @@ func (n Number[N]) Incr(by N) Command[N] { return n.add(by, false) }
 func (n Number[N]) Decr(by N) Command[N] { return n.add(by, true) }
 
 func (n Number[N]) add(by N, negate bool) Command[N] {
-	at, cmd := n.carrying(driver.Incr, driver.HIncr, by)
+	at, cmd := n.kind.carrying(n.place, driver.Incr, driver.HIncr, by)
 	if negate && by != 0 {
 		cmd.Value = strings.TrimPrefix("-"+cmd.Value, "--")
 	}
@@ -55,7 +55,7 @@ func (n Number[N]) AtMost(most N) Action { return n.bounded(most, false, true) }
 
 func (n Number[N]) bounded(bound N, below, above bool) Action {
 	text, err := n.kind.encode(bound)
-	check := driver.Check{Command: n.on(driver.Get, driver.HGet), Test: driver.Within}
+	check := driver.Check{Command: n.place.on(driver.Get, driver.HGet), Test: driver.Within}
 	check.Number = n.kind.orNone().number
 	if below {
 		check.Min = text
@@ -63,7 +63,7 @@ func (n Number[N]) bounded(bound N, below, above bool) Action {
 	if above {
 		check.Max = text
 	}
-	return require(n.failing(err), check)
+	return require(n.place.failing(err), check)
 }
 
 func numberKind[N Numeric]() *kind[N] {
@@ -87,16 +87,16 @@ func numberKind[N Numeric]() *kind[N] {
 }
 
 // decimal is the codec of a Number, whatever marshalers N has.
-type decimal[N Numeric] struct{ driver.Number }
+type decimal[N Numeric] struct{ typ driver.Number }
 
 func (decimal[N]) String() string { return "decimal" }
 
 func (d decimal[N]) Encode(n N) (string, error) {
 	switch {
-	case d.Float() && (math.IsNaN(float64(n)) || math.IsInf(float64(n), 0)):
+	case d.typ.Float() && (math.IsNaN(float64(n)) || math.IsInf(float64(n), 0)):
 		return "", errors.New("a Number must be finite")
-	case d.Float():
-		return d.FormatFloat(float64(n)), nil
+	case d.typ.Float():
+		return d.typ.FormatFloat(float64(n)), nil
 	case n < 0:
 		return strconv.FormatInt(int64(n), 10), nil
 	}
@@ -105,13 +105,13 @@ func (d decimal[N]) Encode(n N) (string, error) {
 
 func (d decimal[N]) Decode(text string) (N, error) {
 	switch {
-	case d.Float():
-		x, err := d.ParseFloat(text)
+	case d.typ.Float():
+		x, err := d.typ.ParseFloat(text)
 		return N(x), err
-	case d.Number >= driver.Uint64:
-		x, err := strconv.ParseUint(text, 10, d.Bits())
+	case d.typ >= driver.Uint64:
+		x, err := strconv.ParseUint(text, 10, d.typ.Bits())
 		return N(x), err
 	}
-	x, err := strconv.ParseInt(text, 10, d.Bits())
+	x, err := strconv.ParseInt(text, 10, d.typ.Bits())
 	return N(x), err
 }

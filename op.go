@@ -6,9 +6,8 @@ import "context"
 // [Action]. Building one does no I/O. It is immutable, and can be run many
 // times and by many goroutines unless it holds an Into.
 type Op interface {
-	// join adds the operation to a step, and returns what delivers its result
-	// afterwards, or nil.
-	join(s *step) func() error
+	// join adds the operation to a step. Its result, unless nil, must be called.
+	join(s *step) result
 }
 
 // A ReadOp is an [Op] that changes nothing.
@@ -18,61 +17,67 @@ type ReadOp interface {
 }
 
 // A Query is a read with a result of type T.
-type Query[T any] struct{ read plan[T] }
+type Query[T any] struct {
+	_    [0]*T
+	read plan
+}
 
 // A Command is a write with a result of type T.
-type Command[T any] struct{ write plan[T] }
+type Command[T any] struct {
+	_     [0]*T
+	write plan
+}
 
 // An Action is a write or a check without a result. The zero Action does nothing.
-type Action struct{ write plan[none] }
+type Action struct{ write plan }
 
 type none = struct{}
 
-func (q Query[T]) readOnly()                   {}
-func (q Query[T]) join(s *step) func() error   { return q.read.join(s) }
-func (c Command[T]) join(s *step) func() error { return c.write.join(s) }
-func (a Action) join(s *step) func() error     { return a.write.join(s) }
+func (q Query[T]) readOnly()             {}
+func (q Query[T]) join(s *step) result   { return q.read.join(s) }
+func (c Command[T]) join(s *step) result { return c.write.join(s) }
+func (a Action) join(s *step) result     { return a.write.join(s) }
 
 // Do runs the query on a [DB], or in a read phase.
-func (q Query[T]) Do(ctx context.Context, r Reader) (T, error) { return q.read.do(ctx, r) }
+func (q Query[T]) Do(ctx context.Context, r Reader) (T, error) { return do[T](ctx, r, &q.read) }
 
 // Do runs the command as one atomic step.
-func (c Command[T]) Do(ctx context.Context, db *DB) (T, error) { return c.write.do(ctx, db) }
+func (c Command[T]) Do(ctx context.Context, db *DB) (T, error) { return do[T](ctx, db, &c.write) }
 
 // Do runs the action as one atomic step.
 func (a Action) Do(ctx context.Context, db *DB) error {
-	_, err := a.write.do(ctx, db)
+	_, err := do[none](ctx, db, &a.write)
 	return err
 }
 
 // Into delivers the result to *dst when the batch that holds it has succeeded.
 // On an error, such as [ErrNotFound], *dst stays as it is.
-func (q Query[T]) Into(dst *T) ReadOp { return Query[none]{into(q.read, dst)} }
+func (q Query[T]) Into(dst *T) ReadOp { return Query[none]{read: into(q.read, dst)} }
 
 // Into delivers the result to *dst once the step that holds it has committed.
 // On an error, such as [ErrNotFound], *dst stays as it is.
 func (c Command[T]) Into(dst *T) Action { return Action{into(c.write, dst)} }
 
 // Or gives fallback in place of [ErrNotFound], and of no other error.
-func (q Query[T]) Or(fallback T) Query[T] { return Query[T]{or(q.read, fallback)} }
+func (q Query[T]) Or(fallback T) Query[T] { return Query[T]{read: or(q.read, fallback)} }
 
 // Or gives fallback in place of [ErrNotFound], and of no other error.
-func (c Command[T]) Or(fallback T) Command[T] { return Command[T]{or(c.write, fallback)} }
+func (c Command[T]) Or(fallback T) Command[T] { return Command[T]{write: or(c.write, fallback)} }
 
 // Catch lets handle replace any error, with a result or with another error.
 //
 // As a part of a larger step, it sees only errors of its own. If one of them
 // stopped the step, handle can replace the error but cannot cancel it.
 func (q Query[T]) Catch(handle func(error) (T, error)) Query[T] {
-	return Query[T]{catch(q.read, handle)}
+	return Query[T]{read: catch(q.read, untyped(handle))}
 }
 
 // Catch lets handle replace any error, as [Query.Catch] does.
 func (c Command[T]) Catch(handle func(error) (T, error)) Command[T] {
-	return Command[T]{catch(c.write, handle)}
+	return Command[T]{write: catch(c.write, untyped(handle))}
 }
 
 // Catch lets handle replace any error, as [Query.Catch] does.
 func (a Action) Catch(handle func(error) error) Action {
-	return Action{catch(a.write, func(err error) (none, error) { return none{}, handle(err) })}
+	return Action{catch(a.write, func(err error) (any, error) { return nil, handle(err) })}
 }

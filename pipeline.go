@@ -15,9 +15,9 @@ import (
 // step, Pipeline is [Atomic].
 func Pipeline(ops ...Op) Action {
 	ops = slices.Clone(ops)
-	return Action{plan[none]{build: func(s *step) func() (none, error) {
+	return Action{plan{build: func(s *step) result {
 		if s.nested {
-			return joinAll(s, &none{}, ops)
+			return joinAll(s, ops)
 		}
 		s.goSolo()
 		s.title = "Pipeline"
@@ -28,14 +28,14 @@ func Pipeline(ops ...Op) Action {
 			}
 		}
 		p.flush()
-		return func() (none, error) { return none{}, p.errs.orNil() }
+		return func() (any, error) { return nil, p.errs.orNil() }
 	}}}
 }
 
 type pipeline struct {
 	parent  *step
 	waiting []*step
-	results []func() error
+	results []result
 	errs    batchError
 }
 
@@ -93,10 +93,10 @@ func (p *pipeline) flush() {
 	p.waiting, p.results = p.waiting[:0], p.results[:0]
 }
 
-func (p *pipeline) deliver(s *step, deliver func() error) {
-	if deliver == nil {
-		p.errs.add(s.err)
-	} else {
-		p.errs.add(deliver())
+func (p *pipeline) deliver(s *step, deliver result) {
+	err := s.err
+	if deliver != nil {
+		_, err = deliver()
 	}
+	p.errs.add(err)
 }

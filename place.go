@@ -6,7 +6,7 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// A place is where a shape is stored. Every shape embeds one, and so has its methods.
+// A place is where a shape is stored.
 type place struct {
 	decl  *part
 	root  string // the declaration's pattern, filled in
@@ -14,11 +14,17 @@ type place struct {
 	err   error  // why no operation on it can run
 }
 
-func (p place) handle() place { return p }
+// A keyed is embedded in every shape, and gives it the methods that all share. It
+// has no others, because each is compiled anew for each instance of a shape.
+type keyed struct{ place place }
+
+func (k keyed) handle() place { return k.place }
 
 // Key returns the key's name, without the [Prefix] of a DB. For a hash entry or a
 // field, it is the name of the hash.
-func (p place) Key() string {
+func (k keyed) Key() string { return k.place.name() }
+
+func (p place) name() string {
 	if p.decl == nil {
 		return ""
 	}
@@ -26,6 +32,8 @@ func (p place) Key() string {
 }
 
 // failing returns the place with a reason, if there is one, to refuse operations.
+//
+//go:noinline
 func (p place) failing(err error) place {
 	if err != nil {
 		p.err = cmp.Or(p.err, invalid("%w", err))
@@ -41,20 +49,32 @@ func (p place) storage() storage {
 }
 
 // query is a read of one command.
+//
+//go:noinline
 func query[T any](at place, cmd driver.Command, decode decoder[T]) Query[T] {
-	return Query[T]{plan[T]{at: at.orNowhere(), cmd: cmd, decode: decode}}
+	return Query[T]{read: plan{at: at.orNowhere(), cmd: cmd, decode: decode}}
 }
 
-// command is a write of one command. Unless cmd has an expiry, it gets the declared one.
+// command is a write of one command.
+//
+//go:noinline
 func command[T any](at place, cmd driver.Command, decode decoder[T]) Command[T] {
+	return Command[T]{write: writing(at, cmd, decode)}
+}
+
+//go:noinline
+func action(at place, cmd driver.Command) Action { return Action{writing(at, cmd, nil)} }
+
+// writing plans a write. Unless cmd has an expiry, it gets the declared one.
+//
+//go:noinline
+func writing(at place, cmd driver.Command, decode decoding) plan {
 	at = at.orNowhere()
 	if declared := at.decl.expiry; cmd.Expiry.Mode == driver.Natural && (cmd.Op.Grows() || declared.Mode == driver.Renew) {
 		cmd.Expiry = declared
 	}
-	return Command[T]{plan[T]{at: at, cmd: cmd, decode: decode}}
+	return plan{at: at, cmd: cmd, decode: decode}
 }
-
-func action(at place, cmd driver.Command) Action { return Action(command[none](at, cmd, nil)) }
 
 // nowhere is the place of a shape's zero value.
 var nowhere = place{decl: &part{}, err: invalid("the zero value of a shape names no key")}
@@ -67,8 +87,10 @@ func (p place) orNowhere() place {
 }
 
 // withKeys adds further keys to a plan of one command. Their names depend on the DB.
-func withKeys[T any](p plan[T], others []place) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+//
+//go:noinline
+func withKeys(p plan, others []place) plan {
+	return plan{build: func(s *step) result {
 		located := p
 		located.cmd.Extra = &driver.Extra{Keys: make([]string, len(others))}
 		if p.cmd.Extra != nil {
@@ -77,16 +99,16 @@ func withKeys[T any](p plan[T], others []place) plan[T] {
 		for i, other := range others {
 			located.cmd.Keys[i] = s.locate(new(other.orNowhere()))
 		}
-		out := located.add(s)
-		return func() (T, error) { return out.get(s) }
+		return located.deferred(s)
 	}}
 }
 
 // Exists reports whether anything is stored. An empty collection does not exist.
-func (p place) Exists() Query[bool] {
+func (k keyed) Exists() Query[bool] {
+	p := k.place
 	switch p.storage() {
 	case inParts:
-		return Query[bool]{p.acrossParts(driver.Exists, driver.HMGet)}
+		return Query[bool]{read: p.acrossParts(driver.Exists, driver.HMGet)}
 	case inSlot:
 		return p.slotExists()
 	default:
@@ -103,14 +125,15 @@ func (p place) exists() driver.Command {
 
 // Delete removes what is stored, and reports whether there was anything. A large
 // collection is freed in the background.
-func (p place) Delete() Command[bool] {
+func (k keyed) Delete() Command[bool] {
+	p := k.place
 	switch p.storage() {
 	case inParts:
 		all := p.acrossParts(driver.Delete, driver.HDel)
 		if p.decl.inner {
-			return sliding(p, all)
+			all = sliding(p, all)
 		}
-		return Command[bool]{all}
+		return Command[bool]{write: all}
 	case inSlot:
 		return onlyIf(p.slotExists(), p.zeroSlot())
 	case inField:
@@ -121,17 +144,18 @@ func (p place) Delete() Command[bool] {
 }
 
 // MustExist stops its step with [ErrCheckFailed] unless something is stored.
-func (p place) MustExist() Action { return p.mustExist(true) }
+func (k keyed) MustExist() Action { return k.place.mustExist(true) }
 
 // MustNotExist stops its step with [ErrCheckFailed] if anything is stored.
-func (p place) MustNotExist() Action { return p.mustExist(false) }
+func (k keyed) MustNotExist() Action { return k.place.mustExist(false) }
 
+//go:noinline
 func (p place) mustExist(want bool) Action {
 	switch {
 	case p.storage() == inKey || p.storage() == inField:
 		return require(p, presence(p.exists(), want))
 	case p.decl.inner:
-		return expect(p, p.Exists(), func(found bool) bool { return found == want })
+		return expect(p, keyed{p}.Exists(), func(found bool) bool { return found == want })
 	}
 	return requiring(func(s *step) {
 		at, cmd := p.allParts(s, driver.Exists)
@@ -140,14 +164,20 @@ func (p place) mustExist(want bool) Action {
 }
 
 // take reads a shape whole and deletes it.
-func take[T any](at place, get Query[T]) Command[T] { return followedBy(get.read, at.Delete()) }
+//
+//go:noinline
+func take[T any](at place, get Query[T]) Command[T] {
+	return Command[T]{write: followedBy(get.read, keyed{at}.Delete().write)}
+}
 
 // followedBy gives the result of p, and makes a write after it in the same step.
-func followedBy[T any](p plan[T], write Op) Command[T] {
-	return Command[T]{plan[T]{build: func(s *step) func() (T, error) {
+//
+//go:noinline
+func followedBy(p, write plan) plan {
+	return plan{build: func(s *step) result {
 		defer s.nest()()
-		out := p.add(s)
+		out := p.deferred(s)
 		write.join(s)
-		return func() (T, error) { return out.get(s) }
-	}}}
+		return out
+	}}
 }

@@ -8,100 +8,141 @@ import (
 
 // A plan is the inside of every operation. Most are one command on one key, and
 // cost no allocation; the rest have a build function. The zero plan does nothing.
-type plan[T any] struct {
+//
+// A plan does not know its result's type. Generic code is compiled anew for each
+// type in each package that uses it, so it is kept to thin wrappers, and what they
+// call is marked noinline. That more than halves the time to compile a schema.
+type plan struct {
 	at     place
 	cmd    driver.Command // its Key is filled in from at
-	decode decoder[T]
+	decode decoding
 
-	// build adds the operation to a step, once per attempt. The function that
-	// it returns is called when the step has succeeded or failed for good.
-	build func(s *step) func() (T, error)
+	// build adds the operation to a step, once per attempt.
+	build func(s *step) result
 }
 
-// A decoder makes a result of a reply. Its errors need not name the key.
+// A result is called when its step has succeeded or failed for good. A nil value
+// stands for the zero value.
+type result func() (any, error)
+
+// A decoder makes a value of a reply. Its errors need not name the key.
 type decoder[T any] func(*driver.Reply) (T, error)
 
-func asBool(r *driver.Reply) (bool, error) { return r.Int > 0, nil }
-func asInt(r *driver.Reply) (int, error)   { return int(r.Int), nil }
+// A decoding is a decoder of any type.
+type decoding interface {
+	boxed(*driver.Reply) (any, error)
+}
+
+func (d decoder[T]) boxed(r *driver.Reply) (any, error) { return d(r) }
+
+var (
+	asBool decoder[bool] = func(r *driver.Reply) (bool, error) { return r.Int > 0, nil }
+	asInt  decoder[int]  = func(r *driver.Reply) (int, error) { return int(r.Int), nil }
+)
+
+func unbox[T any](v any) T {
+	typed, _ := v.(T)
+	return typed
+}
 
 // settled is the result of a build that knows its value already.
-func settled[T any](s *step, v T) func() (T, error) {
-	return func() (zero T, _ error) {
+func settled(s *step, v any) result {
+	return func() (any, error) {
 		if s.err != nil {
-			return zero, s.err
+			return nil, s.err
 		}
 		return v, nil
 	}
 }
 
-// A pending is a result that a step will give.
-type pending[T any] struct {
+// A pending is a value that a step will give: a result, or a reply to decode.
+type pending struct {
 	index  int
-	decode decoder[T]
-	result func() (T, error)
+	decode decoding
+	result result
 }
 
-func (p *plan[T]) add(s *step) pending[T] {
+func (p *plan) add(s *step) pending {
 	switch {
 	case p.build != nil:
-		return pending[T]{result: p.build(s)}
+		return pending{result: p.build(s)}
 	case p.at.decl == nil:
-		return pending[T]{}
+		return pending{}
 	}
 	index := s.add(&p.at, &p.cmd)
 	if p.decode == nil {
 		s.mute(index)
 	}
-	return pending[T]{index: index, decode: p.decode}
+	return pending{index: index, decode: p.decode}
 }
 
-func (p pending[T]) get(s *step) (v T, err error) {
+// deferred adds the plan to s, for a build that passes its result on.
+func (p *plan) deferred(s *step) result {
+	out := p.add(s)
+	return func() (any, error) { return out.get(s) }
+}
+
+func (p pending) get(s *step) (any, error) {
 	switch {
 	case p.result != nil:
 		return p.result()
 	case s.err != nil || p.decode == nil:
-		return v, s.err
+		return nil, s.err
 	}
-	if v, err = p.decode(&s.Replies[p.index]); err != nil {
-		var zero T
+	v, err := p.decode.boxed(&s.Replies[p.index])
+	if err != nil {
+		return nil, blame(s.Commands[p.index].Key, err)
+	}
+	return v, nil
+}
+
+// typed is get, without boxing the value of a plain command.
+func typed[T any](p pending, s *step) (zero T, _ error) {
+	decode, ok := p.decode.(decoder[T])
+	if !ok || s.err != nil {
+		v, err := p.get(s)
+		return unbox[T](v), err
+	}
+	v, err := decode(&s.Replies[p.index])
+	if err != nil {
 		return zero, blame(s.Commands[p.index].Key, err)
 	}
 	return v, nil
 }
 
-func (p *plan[T]) join(s *step) func() error {
+// join adds the plan to s as a part whose value nobody takes.
+func (p *plan) join(s *step) result {
 	out := p.add(s)
-	if out.result == nil {
-		if out.decode != nil {
-			s.mute(out.index)
-		}
-		return nil
+	if out.decode != nil {
+		s.mute(out.index)
 	}
-	return func() error {
-		_, err := out.result()
-		return err
-	}
+	return out.result
 }
 
-// do runs the plan as a step of its own.
-func (p *plan[T]) do(ctx context.Context, r Reader) (v T, err error) {
+// do runs a plan as a step of its own.
+func do[T any](ctx context.Context, r Reader, p *plan) (v T, err error) {
 	s, err := r.begin(ctx)
 	if err != nil {
 		return v, err
 	}
-	return p.run(s)
+	return run[T](s, p)
 }
 
-func (p *plan[T]) run(s *step) (T, error) {
+func run[T any](s *step, p *plan) (T, error) {
 	defer s.end()
+	v, err := typed[T](p.commit(s), s)
+	s.finish(err)
+	return v, err
+}
+
+// commit adds the plan to s and sends it, until the outcome is final.
+func (p *plan) commit(s *step) pending {
 	if s.db.tracing != nil && s.phase == nil {
 		s.trace = s.db.tracing.begin()
 	}
 	for {
 		if out := p.add(s); s.commit() {
-			v, err := out.get(s)
-			s.finish(err)
-			return v, err
+			return out
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 // Slices and interfaces take one field each, as JSON. Nil, zero and empty stay
 // distinct, and an interface keeps its type: see [DynamicType].
 type Record[T any] struct {
-	place
+	keyed
 	plan *recordPlan[T]
 }
 
@@ -70,7 +70,7 @@ func (r Record[T]) Set(v T, options ...WriteOption) Action {
 		return refusal(r.place)
 	}
 	pairs, err := r.plan.Encode(unsafe.Pointer(&v))
-	return replace(r.failing(err), driver.HSet, pairs, options)
+	return replace(r.place.failing(err), driver.HSet, pairs, options)
 }
 
 // Take deletes the record, and returns what Get would have returned before.
@@ -130,7 +130,7 @@ func (r Record[T]) Update(change func(*T) error) Command[T] {
 func (r Record[T]) write(c record.Change, err error) Action {
 	switch {
 	case err != nil:
-		return refusal(r.failing(err))
+		return refusal(r.place.failing(err))
 	case !c.Open():
 		return r.apply(c)
 	}

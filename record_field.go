@@ -62,7 +62,7 @@ func Fields[T any](choose func(*T) []any) func(Record[T], T) Action {
 		}
 		choice, err := derive(r.plan, &paths, func() (record.Choice, error) { return r.plan.Choose(paths...) })
 		if err != nil {
-			return refusal(r.failing(err))
+			return refusal(r.place.failing(err))
 		}
 		return r.write(choice.Change(unsafe.Pointer(&v)))
 	}
@@ -123,15 +123,15 @@ func (s *selector[T, V]) in(r Record[T]) (*record.Field, cell[V]) {
 		k, err := s.newKind(f.Form)
 		return selection[V]{f, k}, err
 	})
-	at := r.failing(err)
+	at := r.place.failing(err)
 	at.decl = r.plan.fields
-	return found.Field, cell[V]{at, found.kind}
+	return found.Field, cell[V]{keyed{at}, found.kind}
 }
 
 func (s *selector[T, V]) field(r Record[T]) cell[V] {
 	f, c := s.in(r)
 	if f != nil {
-		c.field = f.Name
+		c.place.field = f.Name
 	}
 	return c
 }
@@ -140,8 +140,8 @@ func (s *selector[T, V]) entry(r Record[T], key unsafe.Pointer) cell[V] {
 	f, c := s.in(r)
 	if f != nil {
 		text, err := f.Key.Encode(key)
-		c.place = c.failing(err)
-		c.field = f.Entry(text)
+		c.place = c.place.failing(err)
+		c.place.field = f.Entry(text)
 	}
 	return c
 }

@@ -62,7 +62,7 @@ func (d *declaration) refer(t reflect.Type) *reference {
 }
 
 // A lateCodec waits for the family that a reference leads to.
-type lateCodec[T any] struct{ *reference }
+type lateCodec[T any] struct{ reference *reference }
 
 // resolve returns the familyCodec that r leads to, as the interface C.
 func resolve[C any](r *reference) (target C, err error) {
@@ -100,15 +100,15 @@ func (f Family[A, S]) serveReferences(d *declaration) {
 // A familyCodec stores a handle as its parameter.
 type familyCodec[A any, S Shape] struct {
 	family Family[A, S]
-	*declaration
+	decl   *declaration
 }
 
 func (c familyCodec[A, S]) Encode(s S) (string, error) {
 	at := s.handle()
-	if at.decl != c.whole {
-		return "", errors.New("the handle is not one of " + c.pattern.String())
+	if at.decl != c.decl.whole {
+		return "", errors.New("the handle is not one of " + c.decl.pattern.String())
 	}
-	params, err := c.pattern.Match(at.root)
+	params, err := c.decl.pattern.Match(at.root)
 	if err != nil || at.err != nil {
 		return "", errors.Join(at.err, err)
 	}
@@ -116,7 +116,7 @@ func (c familyCodec[A, S]) Encode(s S) (string, error) {
 }
 
 func (c familyCodec[A, S]) Decode(text string) (s S, err error) {
-	a, err := c.parameters[0].(codec.Codec[A]).Decode(text)
+	a, err := c.decl.parameters[0].(codec.Codec[A]).Decode(text)
 	if err != nil {
 		return s, err
 	}

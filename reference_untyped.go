@@ -32,7 +32,7 @@ func (c familyCodec[A, S]) integerAt(p unsafe.Pointer) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	a, err := c.parameters[0].(codec.Codec[A]).Decode(text)
+	a, err := c.decl.parameters[0].(codec.Codec[A]).Decode(text)
 	if v := reflect.ValueOf(a); v.CanInt() {
 		return uint64(v.Int()), err
 	}

@@ -4,58 +4,72 @@ import "errors"
 
 // Transform converts a query's result. An error skips f.
 func Transform[A, B any](q Query[A], f func(A) (B, error)) Query[B] {
-	return Query[B]{transform(q.read, f)}
+	return Query[B]{read: transform(q.read, f)}
 }
 
 // TransformCommand converts a command's result, after the commit: an error from
 // f does not undo the write.
 func TransformCommand[A, B any](c Command[A], f func(A) (B, error)) Command[B] {
-	return Command[B]{transform(c.write, f)}
+	return Command[B]{write: transform(c.write, f)}
 }
 
 // Optional gives nil in place of [ErrNotFound], and of no other error.
-func Optional[T any](q Query[T]) Query[*T] { return Query[*T]{optional(q.read)} }
+func Optional[T any](q Query[T]) Query[*T] { return Query[*T]{read: optional[T](q.read)} }
 
 // OptionalCommand is [Optional] for a command.
-func OptionalCommand[T any](c Command[T]) Command[*T] { return Command[*T]{optional(c.write)} }
+func OptionalCommand[T any](c Command[T]) Command[*T] {
+	return Command[*T]{write: optional[T](c.write)}
+}
 
 // then passes p's outcome through f, unless p is a part of a step that failed.
-func then[A, B any](p plan[A], f func(A, error) (B, error)) plan[B] {
-	return plan[B]{build: func(s *step) func() (B, error) {
+//
+//go:noinline
+func then(p plan, f func(any, error) (any, error)) plan {
+	return plan{build: func(s *step) result {
 		nested := s.nested
 		out := p.add(s)
-		return func() (zero B, _ error) {
+		return func() (any, error) {
 			v, err := out.get(s)
 			if s.err != nil && nested {
-				return zero, s.err
+				return nil, s.err
 			}
 			return f(v, err)
 		}
 	}}
 }
 
-func transform[A, B any](p plan[A], f func(A) (B, error)) plan[B] {
-	return then(p, func(v A, err error) (zero B, _ error) {
+//go:noinline
+func transform[A, B any](p plan, f func(A) (B, error)) plan {
+	return then(p, func(v any, err error) (any, error) {
 		if err != nil {
-			return zero, err
+			return nil, err
 		}
-		return f(v)
+		return f(unbox[A](v))
 	})
 }
 
-func into[T any](p plan[T], dst *T) plan[none] {
-	return transform(p, func(v T) (none, error) {
-		*dst = v
-		return none{}, nil
+//go:noinline
+func into[T any](p plan, dst *T) plan {
+	return then(p, func(v any, err error) (any, error) {
+		if err == nil {
+			*dst = unbox[T](v)
+		}
+		return nil, err
 	})
 }
 
-func or[T any](p plan[T], fallback T) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+//go:noinline
+func untyped[T any](handle func(error) (T, error)) func(error) (any, error) {
+	return func(err error) (any, error) { return handle(err) }
+}
+
+//go:noinline
+func or(p plan, fallback any) plan {
+	return plan{build: func(s *step) result {
 		scope := s.open()
 		out := p.add(s)
 		scope.close(s)
-		return func() (T, error) {
+		return func() (any, error) {
 			v, err := out.get(s)
 			// A read phase that ends in a miss stops its step; alone, that is still a miss.
 			if onlyMisses(err) && (s.err == nil || scope.alone) {
@@ -66,7 +80,7 @@ func or[T any](p plan[T], fallback T) plan[T] {
 	}}
 }
 
-func optional[T any](p plan[T]) plan[*T] {
+func optional[T any](p plan) plan {
 	return or(transform(p, func(v T) (*T, error) { return &v, nil }), nil)
 }
 
@@ -84,12 +98,13 @@ func onlyMisses(err error) bool {
 	return true
 }
 
-func catch[T any](p plan[T], handle func(error) (T, error)) plan[T] {
-	return plan[T]{build: func(s *step) func() (T, error) {
+//go:noinline
+func catch(p plan, handle func(error) (any, error)) plan {
+	return plan{build: func(s *step) result {
 		scope := s.open()
 		out := p.add(s)
 		scope.close(s)
-		return func() (T, error) {
+		return func() (any, error) {
 			v, err := out.get(s)
 			switch {
 			case err == nil:

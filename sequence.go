@@ -6,7 +6,7 @@ import "errors"
 // is never rolled back: a read phase can draw from it without conflict, and a
 // step that fails leaves a gap.
 type Sequence struct {
-	place
+	keyed
 	kind *kind[int64]
 }
 
@@ -21,15 +21,15 @@ func (q Sequence) Next() Query[int64] { return q.Reserve(1) }
 // Reserve draws n consecutive numbers, and returns the first.
 func (q Sequence) Reserve(n int) Query[int64] {
 	if n <= 0 {
-		q.place = q.failing(errors.New("the count is not positive"))
+		q.place = q.place.failing(errors.New("the count is not positive"))
 	}
 	draw := q.Last().Incr(int64(n)).write
-	return Query[int64]{plan[int64]{build: func(s *step) func() (int64, error) {
+	return Query[int64]{read: plan{build: func(s *step) result {
 		s.goSolo()
 		var last int64
 		err := s.mayBypass(s.db.prefix+q.Key(), q.Last().Get().read.cmd)
 		if err == nil {
-			last, err = draw.run(newStep(s.ctx, s.db))
+			last, err = run[int64](newStep(s.ctx, s.db), &draw)
 		}
 		if err != nil {
 			s.refuse(err)
@@ -40,4 +40,4 @@ func (q Sequence) Reserve(n int) Query[int64] {
 
 // Last returns the number that holds the latest draw, without I/O. Set it to
 // make the sequence go on from there.
-func (q Sequence) Last() Number[int64] { return Number[int64]{cell[int64]{q.place, q.kind}} }
+func (q Sequence) Last() Number[int64] { return Number[int64]{cell[int64]{q.keyed, q.kind}} }

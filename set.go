@@ -9,7 +9,10 @@ import (
 )
 
 // A Set holds distinct members, in no order. A missing one is empty.
-type Set[T any] struct{ collection[T] }
+type Set[T any] struct {
+	keyed
+	kind *kind[T]
+}
 
 func (s *Set[T]) declare(p *part) *place {
 	s.kind = newKind(memberCodec[T](p))
@@ -32,7 +35,7 @@ func (s Set[T]) Len() Query[int] { return query(s.place, driver.Command{Op: driv
 
 // Contains reports whether member is in the set.
 func (s Set[T]) Contains(member T) Query[bool] {
-	at, cmd := s.about(driver.SIsMember, member)
+	at, cmd := s.kind.about(s.place, driver.SIsMember, member)
 	return query(at, cmd, asBool)
 }
 
@@ -42,33 +45,35 @@ func (s Set[T]) ContainsEach(members ...T) Query[[]bool] {
 		return Query[[]bool]{}
 	}
 	texts, err := s.kind.encodeAll(members)
-	return query(s.failing(err), driver.Command{Op: driver.SMIsMember, Args: texts}, func(r *driver.Reply) ([]bool, error) {
+	return query(s.place.failing(err), driver.Command{Op: driver.SMIsMember, Args: texts}, func(r *driver.Reply) ([]bool, error) {
 		return slices.Clone(r.Found), nil
 	})
 }
 
 // MustContain stops its step with [ErrCheckFailed] unless member is in the set.
-func (s Set[T]) MustContain(member T) Action { return s.mustContain(driver.SIsMember, member, true) }
+func (s Set[T]) MustContain(member T) Action {
+	return s.kind.mustContain(s.place, driver.SIsMember, member, true)
+}
 
 // MustNotContain stops its step with [ErrCheckFailed] if member is in the set.
 func (s Set[T]) MustNotContain(member T) Action {
-	return s.mustContain(driver.SIsMember, member, false)
+	return s.kind.mustContain(s.place, driver.SIsMember, member, false)
 }
 
 // Set replaces all members. Without any, it deletes the key.
 func (s Set[T]) Set(members []T, options ...WriteOption) Action {
 	texts, err := s.kind.encodeAll(members)
-	return replace(s.failing(err), driver.SAdd, texts, options)
+	return replace(s.place.failing(err), driver.SAdd, texts, options)
 }
 
 // Add adds members, and returns how many are new.
 func (s Set[T]) Add(members ...T) Command[int] {
-	return withAll(s.collection, driver.Command{Op: driver.SAdd}, members, asInt)
+	return Command[int]{write: s.kind.writeAll(s.place, driver.Command{Op: driver.SAdd}, members, asInt)}
 }
 
 // Remove removes members, and returns how many there were.
 func (s Set[T]) Remove(members ...T) Command[int] {
-	return withAll(s.collection, driver.Command{Op: driver.SRem}, members, asInt)
+	return Command[int]{write: s.kind.writeAll(s.place, driver.Command{Op: driver.SRem}, members, asInt)}
 }
 
 // Take returns all members, and deletes the key.
@@ -101,10 +106,10 @@ func (s Set[T]) StoreDifference(first Set[T], others ...Set[T]) Command[int] {
 }
 
 func (s Set[T]) combine(op driver.Op, others []Set[T]) Query[[]T] {
-	return Query[[]T]{withKeys(query(s.place, driver.Command{Op: op}, s.kind.orNone().many).read, peers(s.collection, others))}
+	return Query[[]T]{read: withKeys(query(s.place, driver.Command{Op: op}, s.kind.orNone().many).read, peers(s.place, others))}
 }
 
 func (s Set[T]) store(op driver.Op, first Set[T], others []Set[T]) Command[int] {
-	sources := peers(s.collection, append([]Set[T]{first}, others...))
-	return Command[int]{withKeys(command(s.place, driver.Command{Op: op}, asInt).write, sources)}
+	sources := peers(s.place, append([]Set[T]{first}, others...))
+	return Command[int]{write: withKeys(command(s.place, driver.Command{Op: op}, asInt).write, sources)}
 }

@@ -58,6 +58,7 @@ type part struct {
 	suffix   string // of the key's name
 	field    string // for a scalar of a composite
 	width    int    // of an array's slot, in bytes
+	form     string // of its elements; see storedForm
 	instance string
 	inner    bool // it shares its deadline with the rest of a key or composite
 
@@ -107,9 +108,9 @@ func (p *part) entries() *part {
 // A layout makes the handles of a declaration: copies of a prototype, with the
 // key's name written into each place.
 type layout[S any] struct {
-	*declaration
-	prototype S
-	offsets   []uintptr
+	declaration *declaration
+	prototype   S
+	offsets     []uintptr
 }
 
 func (l *layout[S]) at(root string, err error) S {
@@ -197,16 +198,18 @@ func (d *declaration) register(shape reflect.Type, text string, placeholders int
 }
 
 // valueCodec returns the codec of a shape's values or list elements.
-func valueCodec[T any](p *part) codec.Codec[T] { return keyCodec(p.declaration, codec.For[T]) }
+func valueCodec[T any](p *part) codec.Codec[T] { return keyCodec(p, codec.For[T]) }
 
 // memberCodec returns the codec of a shape's members, which compare by their text.
-func memberCodec[T any](p *part) codec.Codec[T] { return keyCodec(p.declaration, codec.Canonical[T]) }
+func memberCodec[T any](p *part) codec.Codec[T] { return keyCodec(p, codec.Canonical[T]) }
 
-func keyCodec[T any](d *declaration, standard func() (codec.Codec[T], error)) codec.Codec[T] {
-	if c, ok := accept[codec.Codec[T]](d); ok && c != nil {
-		return c
+func keyCodec[T any](p *part, standard func() (codec.Codec[T], error)) codec.Codec[T] {
+	c, _ := accept[codec.Codec[T]](p.declaration)
+	if c == nil {
+		c = schemaCodec(p.declaration, standard)
 	}
-	return schemaCodec(d, standard)
+	p.form = storedForm(c)
+	return c
 }
 
 func schemaCodec[T any](d *declaration, standard func() (codec.Codec[T], error)) codec.Codec[T] {

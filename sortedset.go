@@ -18,7 +18,10 @@ import (
 //
 // An operation on one member takes logarithmic time; one on a range takes that,
 // and time for each member in it.
-type SortedSet[T any] struct{ collection[T] }
+type SortedSet[T any] struct {
+	keyed
+	kind *kind[T]
+}
 
 // Scored is a member with its score.
 type Scored[T any] struct {
@@ -62,27 +65,29 @@ func (z SortedSet[T]) Len() Query[int] {
 
 // Score returns a member's score, or [ErrNotFound].
 func (z SortedSet[T]) Score(member T) Query[float64] {
-	at, cmd := z.about(driver.ZScore, member)
+	at, cmd := z.kind.about(z.place, driver.ZScore, member)
 	return query(at, cmd, asScore)
 }
 
 // Contains reports whether member is in the set.
 func (z SortedSet[T]) Contains(member T) Query[bool] {
-	at, cmd := z.about(driver.ZScore, member)
+	at, cmd := z.kind.about(z.place, driver.ZScore, member)
 	return query(at, cmd, func(r *driver.Reply) (bool, error) { return !r.Nil, nil })
 }
 
 // MustContain stops its step with [ErrCheckFailed] unless member is in the set.
-func (z SortedSet[T]) MustContain(member T) Action { return z.mustContain(driver.ZScore, member, true) }
+func (z SortedSet[T]) MustContain(member T) Action {
+	return z.kind.mustContain(z.place, driver.ZScore, member, true)
+}
 
 // MustNotContain stops its step with [ErrCheckFailed] if member is in the set.
 func (z SortedSet[T]) MustNotContain(member T) Action {
-	return z.mustContain(driver.ZScore, member, false)
+	return z.kind.mustContain(z.place, driver.ZScore, member, false)
 }
 
 // MustScore stops its step with [ErrCheckFailed] unless member has exactly that score.
 func (z SortedSet[T]) MustScore(member T, score float64) Action {
-	at, cmd := z.about(driver.ZScore, member)
+	at, cmd := z.kind.about(z.place, driver.ZScore, member)
 	return require(at.failing(checkScore(score)), driver.Check{Command: cmd, Want: driver.Reply{Str: driver.FormatScore(score)}})
 }
 
@@ -93,7 +98,7 @@ func (z SortedSet[T]) Rank(member T) Query[int] { return z.rank(member, 0) }
 func (z SortedSet[T]) RankDesc(member T) Query[int] { return z.rank(member, driver.Highest) }
 
 func (z SortedSet[T]) rank(member T, flags driver.Flags) Query[int] {
-	at, cmd := z.about(driver.ZRank, member)
+	at, cmd := z.kind.about(z.place, driver.ZRank, member)
 	cmd.Flags = flags
 	return query(at, cmd, func(r *driver.Reply) (int, error) {
 		if r.Nil {
@@ -113,13 +118,13 @@ func (z SortedSet[T]) Member(member T) Bound {
 // Range returns the members in r.
 func (z SortedSet[T]) Range(r Range) Query[[]T] {
 	extra, err := r.resolve()
-	return query(z.failing(err), driver.Command{Op: driver.ZRange, Extra: extra}, z.kind.orNone().many)
+	return query(z.place.failing(err), driver.Command{Op: driver.ZRange, Extra: extra}, z.kind.orNone().many)
 }
 
 // RangeScored returns the members in r with their scores. It is not for ranges of members.
 func (z SortedSet[T]) RangeScored(r Range) Query[[]Scored[T]] {
 	extra, err := scoredRange(r)
-	return query(z.failing(err), driver.Command{Op: driver.ZRange, Flags: driver.WithScores, Extra: extra}, z.decodeScored)
+	return query(z.place.failing(err), driver.Command{Op: driver.ZRange, Flags: driver.WithScores, Extra: extra}, z.decodeScored)
 }
 
 func scoredRange(r Range) (*driver.Extra, error) {
@@ -137,13 +142,13 @@ func (z SortedSet[T]) Count(r Range) Query[int] {
 	if r.byRank || r.paged() {
 		err = errors.New("a range to count takes no Ranks, Skip or Limit")
 	}
-	return query(z.failing(err), driver.Command{Op: driver.ZCount, Extra: extra}, asInt)
+	return query(z.place.failing(err), driver.Command{Op: driver.ZCount, Extra: extra}, asInt)
 }
 
 // Set replaces all members. Without any, it deletes the key.
 func (z SortedSet[T]) Set(members []Scored[T], options ...WriteOption) Action {
 	args, err := z.encodeScored(members)
-	return replace(z.failing(err), driver.ZAdd, args, options)
+	return replace(z.place.failing(err), driver.ZAdd, args, options)
 }
 
 // Take returns all members with their scores, and deletes the key.
@@ -177,20 +182,20 @@ func addScored[T, R any](z SortedSet[T], flags driver.Flags, members []Scored[T]
 	if cmd.Has(driver.IfAbsent) && cmd.Has(driver.IfPresent|driver.IfHigher|driver.IfLower) || cmd.Has(driver.IfHigher) && cmd.Has(driver.IfLower) {
 		err = errors.New("the options of Add contradict each other")
 	}
-	return command(z.failing(err), cmd, decode)
+	return command(z.place.failing(err), cmd, decode)
 }
 
 // Incr adds by, which must be finite, to a member's score, and returns the sum. A
 // missing member starts at 0.
 func (z SortedSet[T]) Incr(member T, by float64) Command[float64] {
-	at, cmd := z.about(driver.ZIncr, member)
+	at, cmd := z.kind.about(z.place, driver.ZIncr, member)
 	cmd.Value = driver.FormatScore(by)
 	return command(at.failing(checkFinite(by)), cmd, asScore)
 }
 
 // Remove removes members, and returns how many there were.
 func (z SortedSet[T]) Remove(members ...T) Command[int] {
-	return withAll(z.collection, driver.Command{Op: driver.ZRem}, members, asInt)
+	return Command[int]{write: z.kind.writeAll(z.place, driver.Command{Op: driver.ZRem}, members, asInt)}
 }
 
 // RemoveRange removes the members in r, which has no Skip or Limit, and returns how many.
@@ -202,7 +207,7 @@ func (z SortedSet[T]) RemoveRange(r Range) Command[int] {
 	if r.paged() {
 		err = errors.New("a range to remove takes no Skip or Limit")
 	}
-	return command(z.failing(err), driver.Command{Op: driver.ZRemRange, Extra: extra}, asInt)
+	return command(z.place.failing(err), driver.Command{Op: driver.ZRemRange, Extra: extra}, asInt)
 }
 
 // PopLowest removes and returns the first member, or gives [ErrNotFound].
@@ -222,10 +227,14 @@ func (z SortedSet[T]) PopManyHighest(n int) Command[[]Scored[T]] {
 }
 
 // AwaitLowest is PopLowest, but waits as [List.AwaitFront] does.
-func (z SortedSet[T]) AwaitLowest() Command[Scored[T]] { return blocking(z.place, z.PopLowest()) }
+func (z SortedSet[T]) AwaitLowest() Command[Scored[T]] {
+	return Command[Scored[T]]{write: blocking(z.place, z.PopLowest().write)}
+}
 
 // AwaitHighest is PopHighest, but waits as [List.AwaitFront] does.
-func (z SortedSet[T]) AwaitHighest() Command[Scored[T]] { return blocking(z.place, z.PopHighest()) }
+func (z SortedSet[T]) AwaitHighest() Command[Scored[T]] {
+	return Command[Scored[T]]{write: blocking(z.place, z.PopHighest().write)}
+}
 
 func (z SortedSet[T]) pop(flags driver.Flags) Command[Scored[T]] {
 	return command(z.place, driver.Command{Op: driver.ZPop, Flags: flags, N: 1}, func(r *driver.Reply) (Scored[T], error) {
@@ -245,7 +254,7 @@ func (z SortedSet[T]) MoveTo(dst SortedSet[T], r Range) Command[[]Scored[T]] {
 
 // MoveAs is MoveTo, but gives the members one score in dst. It returns their old scores.
 func (z SortedSet[T]) MoveAs(dst SortedSet[T], r Range, score float64) Command[[]Scored[T]] {
-	dst.place = dst.failing(checkScore(score))
+	dst.place = dst.place.failing(checkScore(score))
 	return z.moveRange(dst, r, driver.Command{Op: driver.ZMove, Value: driver.FormatScore(score)})
 }
 
@@ -260,8 +269,8 @@ func (z SortedSet[T]) moveRange(dst SortedSet[T], r Range, cmd driver.Command) C
 	if cmd.Extra, err = scoredRange(r); z.Key() == dst.Key() {
 		err = errors.New("members cannot move to the set that they are in")
 	}
-	dst.place = dst.failing(err)
-	return move(z.collection, dst.collection, cmd, z.decodeScored)
+	dst.place = dst.place.failing(err)
+	return Command[[]Scored[T]]{write: move(z.place, dst.place, cmd, decoder[[]Scored[T]](z.decodeScored))}
 }
 
 func (z SortedSet[T]) encodeScored(members []Scored[T]) ([]string, error) {

@@ -12,15 +12,15 @@ import "context"
 //
 // It costs a round trip per read, and one to commit.
 func Transact(f func(ctx context.Context, r Reader) (Op, error)) Action {
-	return Action{transaction(func(ctx context.Context, r Reader) (none, Op, error) {
+	return Action{transaction(func(ctx context.Context, r Reader) (any, Op, error) {
 		op, err := f(ctx, r)
-		return none{}, op, err
+		return nil, op, err
 	})}
 }
 
 // Compute is [Transact] with a result, which is returned after the commit.
 func Compute[T any](f func(ctx context.Context, r Reader) (T, Op, error)) Command[T] {
-	return Command[T]{transaction(f)}
+	return Command[T]{write: transaction(func(ctx context.Context, r Reader) (any, Op, error) { return f(ctx, r) })}
 }
 
 // View is [Transact] for reads alone: its result comes from one state of the
@@ -28,31 +28,35 @@ func Compute[T any](f func(ctx context.Context, r Reader) (T, Op, error)) Comman
 //
 // If f ends in [ErrNotFound], that is a missing result, which stops no batch.
 func View[T any](f func(ctx context.Context, r Reader) (T, error)) Query[T] {
+	return Query[T]{read: view(func(ctx context.Context, r Reader) (any, error) { return f(ctx, r) })}
+}
+
+func view(f func(context.Context, Reader) (any, error)) plan {
 	type outcome struct {
-		value T
+		value any
 		miss  error
 	}
-	view := transaction(func(ctx context.Context, r Reader) (outcome, Op, error) {
+	p := transaction(func(ctx context.Context, r Reader) (any, Op, error) {
 		v, err := f(ctx, r)
 		if onlyMisses(err) {
 			return outcome{v, err}, nil, nil
 		}
 		return outcome{value: v}, nil, err
 	})
-	return Query[T]{transform(view, func(o outcome) (T, error) { return o.value, o.miss })}
+	return transform(p, func(o outcome) (any, error) { return o.value, o.miss })
 }
 
-func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] {
-	return plan[T]{build: func(s *step) (result func() (T, error)) {
+func transaction(f func(context.Context, Reader) (any, Op, error)) plan {
+	return plan{build: func(s *step) (out result) {
 		var (
-			v   T
+			v   any
 			op  Op
 			err error
 		)
 		defer func() { // adding op can run the caller's code too
 			if cause := recover(); cause != nil {
 				s.excuse(cause)
-				result = settled(s, v)
+				out = settled(s, v)
 			}
 		}()
 		if s.refusal == nil {
@@ -67,6 +71,15 @@ func transaction[T any](f func(context.Context, Reader) (T, Op, error)) plan[T] 
 		if s.refusal != nil || op == nil {
 			return settled(s, v)
 		}
-		return joinAll(s, &v, []Op{op})
+		defer s.nest()()
+		if writes := op.join(s); writes != nil {
+			return func() (any, error) {
+				if _, err := writes(); s.err == nil {
+					return v, err
+				}
+				return nil, s.err
+			}
+		}
+		return settled(s, v)
 	}}
 }
