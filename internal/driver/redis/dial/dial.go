@@ -126,6 +126,7 @@ func (t *target) options(d *dialer) rueidis.ClientOption {
 		ConnWriteTimeout: t.timeout - 3*quiet,
 
 		PipelineMultiplex:   -1,
+		RingScaleEachConn:   8,
 		DisableRetry:        true,
 		DisableCache:        true,
 		ReadBufferEachConn:  bufferBytes,
