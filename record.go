@@ -97,23 +97,33 @@ func (r Record[T]) Patch(before, after T) Action {
 	return r.write(r.plan.Diff(unsafe.Pointer(&before), unsafe.Pointer(&after)))
 }
 
+// A Draft holds two copies of a record that share no memory: change After, and
+// give both to [Record.Patch].
+type Draft[T any] struct{ Before, After T }
+
+// Draft is Get for a record that is about to be changed. Unlike Edit, it can share
+// a round trip with other reads.
+func (r Record[T]) Draft() Query[Draft[T]] {
+	return query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) (d Draft[T], err error) {
+		if d.Before, err = r.plan.decode(reply); err == nil {
+			d.After, err = r.plan.decode(reply)
+		}
+		return d, err
+	})
+}
+
 // Edit reads the record in a read phase, and lets change alter it. It returns the
 // record as it was and as it is now, and the write that Patch would make of them.
 // The two share no memory. A missing record is [ErrNotFound].
 func (r Record[T]) Edit(ctx context.Context, reader Reader, change func(*T) error) (before, after T, write Action, err error) {
-	both, err := query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) (both [2]T, err error) {
-		for i := 0; i < len(both) && err == nil; i++ {
-			both[i], err = r.plan.decode(reply)
-		}
-		return both, err
-	}).Do(ctx, reader)
+	d, err := r.Draft().Do(ctx, reader)
 	if err == nil {
-		err = change(&both[1])
+		err = change(&d.After)
 	}
 	if err != nil {
 		return before, after, write, err
 	}
-	return both[0], both[1], r.Patch(both[0], both[1]), nil
+	return d.Before, d.After, r.Patch(d.Before, d.After), nil
 }
 
 // Update lets change alter the record in a transaction, writes the fields that it
