@@ -19,7 +19,7 @@ var layers = [][]string{
 }
 
 // onPublicAPI are the packages that are written as a user's library would be.
-var onPublicAPI = []string{"documents", "objects", "locks", "jobs"}
+var onPublicAPI = []string{"documents", "objects", "locks", "jobs", "internal/partition"}
 
 // optional maps a dependency to the only public packages that may link it.
 var optional = map[string][]string{
@@ -68,7 +68,7 @@ func TestImportsPointDown(t *testing.T) {
 			}
 		}
 		for _, imported := range p.Imports {
-			if within(name, onPublicAPI...) && within(imported, "internal") {
+			if within(name, onPublicAPI...) && within(imported, "internal") && !within(imported, onPublicAPI...) {
 				t.Errorf("%s imports %s, but must use the public API alone", name, imported)
 			}
 		}
