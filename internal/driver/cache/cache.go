@@ -155,17 +155,12 @@ func (c *Cache) serve(t *table, s *driver.Step) bool {
 		}
 		settled = settled && e.received <= heard
 		if i < len(s.Commands) {
-			s.Replies[i] = clone(&e.reply)
-		} else if s.Checks[i-len(s.Commands)].Judge(&e.reply) != nil {
+			s.Replies[i] = e.reply.unpack()
+		} else if s.Checks[i-len(s.Commands)].Judge(new(e.reply.unpack())) != nil {
 			return false
 		}
 	}
 	return oneRead || settled
-}
-
-// clone keeps a decoder, and so its caller, from sharing memory with an entry.
-func clone(r *driver.Reply) driver.Reply {
-	return driver.Reply{Nil: r.Nil, Int: r.Int, Str: r.Str, List: slices.Clone(r.List), Found: slices.Clone(r.Found)}
 }
 
 // start returns the table, or nil after Close.

@@ -107,7 +107,7 @@ func (f *fetch) finish(t *table, read uint64, sent instant) {
 		case e != nil && f.Err != nil:
 			t.release(e)
 		case e != nil:
-			e.reply, e.received, e.expires = clone(reply), received, sent+maxAge
+			e.received, e.expires = received, sent+maxAge
 			for _, deadline := range added[:len(e.keys)] {
 				if deadline.Int >= 0 {
 					// Counted from before the server read its clock, so never too late.
@@ -117,9 +117,9 @@ func (f *fetch) finish(t *table, read uint64, sent instant) {
 			}
 			added = added[len(e.keys):]
 			e.latestRead.Store(read)
-			t.publish(e)
+			t.publish(e, reply)
 		case f.Err == nil:
-			if held := t.find(ask(cmd), received); held != nil && cmd.SameReply(&held.reply, reply) {
+			if held := t.find(ask(cmd), received); held != nil && cmd.SameReply(new(held.reply.unpack()), reply) {
 				held.latestRead.Store(read)
 			}
 		}

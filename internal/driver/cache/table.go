@@ -14,9 +14,8 @@ import (
 
 // The memory that an entry takes beyond its texts.
 const (
-	bytesPerEntry   = 400
-	bytesPerKey     = 750 // the watch, and the place in byKey
-	bytesPerElement = 24
+	bytesPerEntry = 400
+	bytesPerKey   = 750 // the watch, and the place in byKey
 )
 
 // A question identifies a read.
@@ -78,7 +77,7 @@ type entry struct {
 	// These are set once, before the entry can be found.
 	expires  instant
 	received instant
-	reply    driver.Reply
+	reply    packed
 
 	question question
 	keys     []string
@@ -86,9 +85,9 @@ type entry struct {
 }
 
 func (e *entry) weight() uint32 {
-	size := bytesPerEntry + len(e.question.operands) + e.reply.Size() + bytesPerElement*len(e.reply.List) + len(e.reply.Found)
+	size := bytesPerEntry + len(e.question.operands) + e.reply.size()
 	for _, key := range e.keys {
-		size += bytesPerKey + len(key)
+		size += bytesPerKey + 2*len(key)
 	}
 	return uint32(min(uint64(size), math.MaxUint32))
 }
@@ -150,12 +149,14 @@ func (t *table) attach(e *entry, cancel func()) {
 	}
 }
 
-// publish lets an entry be found.
-func (t *table) publish(e *entry) {
+// publish gives an entry its reply, and lets it be found.
+func (t *table) publish(e *entry, reply *driver.Reply) {
 	if e.dropped.Load() {
 		return
 	}
-	if t.entries.Set(e.question, e); e.dropped.Load() {
+	q := e.question
+	q.key, e.reply = pack(q.key, reply)
+	if t.entries.Set(q, e); e.dropped.Load() {
 		t.drop(e)
 	}
 }
