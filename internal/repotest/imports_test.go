@@ -11,7 +11,7 @@ import (
 // other packages under internal are helpers, and take the place of their users.
 var layers = [][]string{
 	{"store", "internal/driver"},
-	{"internal/engine", "internal/driver/redis"},
+	{"internal/engine", "internal/driver/redis", "internal/driver/cache"},
 	{"codec"},
 	{"."},
 	onPublicAPI,
