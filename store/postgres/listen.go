@@ -1,11 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"iter"
 	"strconv"
 	"strings"
@@ -47,7 +47,6 @@ func payloads(notices []string) iter.Seq[string] {
 type listener struct {
 	*database
 	deliver func(notice string)
-	gap     func()
 
 	conn   *pgconn.PgConn
 	notice []byte // the pieces so far
@@ -55,8 +54,15 @@ type listener struct {
 }
 
 func (d *database) Listen(ctx context.Context, deliver func(notice string), gap func()) (stop func(), err error) {
-	l := &listener{database: d, deliver: deliver, gap: gap}
+	// Those who wait for a key ask again and again, and poll meanwhile.
+	if found := d.foundDeaf.Load(); found != nil && time.Since(*found) < time.Minute {
+		return nil, errDeaf
+	}
+	l := &listener{database: d, deliver: deliver}
 	if err := l.connect(ctx); err != nil {
+		if errors.Is(err, errDeaf) {
+			d.foundDeaf.Store(new(time.Now()))
+		}
 		return nil, err
 	}
 	life, end := context.WithCancel(context.Background())
@@ -77,7 +83,10 @@ func (l *listener) connect(ctx context.Context) error {
 	if err := l.dial(ctx); err != nil {
 		return err
 	}
-	err := l.verify(ctx)
+	err := l.exec(ctx, "LISTEN "+l.sql.channel)
+	if err == nil {
+		err = l.verify(ctx)
+	}
 	if err != nil {
 		l.hangUp()
 	}
@@ -98,14 +107,10 @@ func (l *listener) dial(ctx context.Context) (err error) {
 	if l.conn, err = pgconn.ConnectConfig(ctx, &config.Config); err != nil {
 		return l.explain(ctx, err)
 	}
-	if err := l.conn.Exec(ctx, "LISTEN "+l.sql.channel).Close(); err != nil {
-		l.hangUp()
-		return l.explain(ctx, err)
-	}
 	return nil
 }
 
-var errDeaf = errors.New("notifications do not arrive: behind a pooler in transaction mode, set listen_url to a direct URL of the same database")
+var errDeaf = errors.New("postgres: notifications do not arrive: behind a pooler in transaction mode, set listen_url to a direct URL of the same database")
 
 // verify awaits a notification from the pool. Through a pooler in transaction
 // mode, or to another database, LISTEN succeeds and then hears nothing.
@@ -120,25 +125,25 @@ func (l *listener) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wait, cancel := l.bounded(ctx)
-	defer cancel()
-	for l.probe != "" && err == nil {
-		err = l.conn.WaitForNotification(wait)
-	}
-	if err == nil {
-		return nil
+	// A server passes on what has been committed no later than with its next
+	// reply. The pauses allow for one that does not.
+	for pause := time.Millisecond; pause < 300*time.Millisecond; pause *= 4 {
+		if err := l.exec(ctx, ping); err != nil || l.probe == "" {
+			return err
+		}
+		sleep(ctx, pause)
 	}
 	// A pooler would pass the listening session on to its other clients.
-	if l.exec(ctx, "UNLISTEN *") == nil {
-		return fmt.Errorf("postgres: %w", errDeaf)
-	}
-	return l.explain(wait, err)
+	return cmp.Or(l.exec(ctx, "UNLISTEN *"), errDeaf)
 }
 
 func (l *listener) exec(ctx context.Context, sql string) error {
 	ctx, cancel := l.bounded(ctx)
 	defer cancel()
-	return l.conn.Exec(ctx, sql).Close()
+	if err := l.conn.Exec(ctx, sql).Close(); err != nil {
+		return l.explain(ctx, err)
+	}
+	return nil
 }
 
 func (l *listener) hear(payload string) {
@@ -167,7 +172,7 @@ func (l *listener) receive(ctx context.Context) {
 			err = l.conn.WaitForNotification(wait)
 		}
 		cancel()
-		if l.exec(ctx, "-- ping") != nil {
+		if l.exec(ctx, ping) != nil {
 			return
 		}
 	}
@@ -175,16 +180,21 @@ func (l *listener) receive(ctx context.Context) {
 
 // reconnect reports whether it did so before ctx ended.
 func (l *listener) reconnect(ctx context.Context) bool {
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
-		}
+	for pause := 10 * time.Millisecond; sleep(ctx, pause); pause = min(2*pause, time.Second) {
 		if l.connect(ctx) == nil {
 			return true
 		}
 	}
+	return false
+}
+
+// sleep reports whether ctx is still live afterwards.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
 }
 
 func (l *listener) hangUp() {

@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -62,6 +64,8 @@ type database struct {
 	sql      statements
 	prepares bool // statements may be prepared by name
 
+	foundDeaf atomic.Pointer[time.Time] // when Listen last heard nothing
+
 	mu        sync.RWMutex // read-locked by each call in progress
 	closed    bool
 	closePool func()
@@ -73,7 +77,9 @@ func open(ctx context.Context, pool *pgxpool.Pool, options Options, closePool fu
 	d := &database{Options: options, pool: pool, config: pool.Config(), closePool: closePool}
 	err := d.complete()
 	if d.listenOn = d.config; err == nil && d.ListenURL != "" {
-		d.listenOn, _, err = parseURL(d.ListenURL)
+		if d.listenOn, _, err = parseURL(d.ListenURL); err != nil {
+			err = fmt.Errorf("listen_url: %w", err)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)

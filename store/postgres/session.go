@@ -112,7 +112,7 @@ func (s *session) keepAlive() {
 			s.busy.Lock()
 			defer s.busy.Unlock()
 			if s.err == nil && s.inTransaction() {
-				s.err = s.exchange([]query{{sql: "SELECT"}})
+				s.err = s.exchange([]query{{sql: ping}})
 				s.keepAlive()
 			}
 		})

@@ -21,6 +21,7 @@ const (
 	beginView   = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 	commit      = "COMMIT"
 	rollback    = "ROLLBACK"
+	ping        = "SELECT"
 )
 
 // statements is the SQL for one schema.
