@@ -88,12 +88,29 @@ func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) erro
 			return err
 		}
 	}
+	var err error
 	for _, half := range [...][]*driver.Step{steps[:len(steps)/2], steps[len(steps)/2:]} {
-		if err := e.run(ctx, half, write); err != nil {
+		if err == nil {
+			err = e.run(ctx, half, write)
+		}
+		if err != nil {
 			for _, step := range half {
 				fail(step, err)
 			}
 		}
+		err = outage(half, err)
+	}
+	return nil
+}
+
+// outage returns the error of a run that ended with the store out of reach. What
+// is behind it shares that error, rather than waiting for a timeout of its own.
+func outage(steps []*driver.Step, err error) error {
+	if err == nil && len(steps) > 0 {
+		err = steps[len(steps)-1].Err
+	}
+	if errors.Is(err, driver.ErrUnavailable) {
+		return err
 	}
 	return nil
 }
@@ -104,7 +121,8 @@ func fail(step *driver.Step, err error) {
 }
 
 func standsForAll(err error) bool {
-	return errors.Is(err, driver.ErrOutcomeUnknown) || errors.Is(err, driver.ErrUnavailable) || errors.Is(err, driver.ErrClosed)
+	return errors.Is(err, driver.ErrOutcomeUnknown) || errors.Is(err, driver.ErrUnavailable) ||
+		errors.Is(err, driver.ErrClosed) || errors.Is(err, store.ErrReadOnly)
 }
 
 // translate adds the driver's name for the cause to an error of the store.

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 )
@@ -26,11 +27,13 @@ type queue struct {
 	free    int // lanes
 	waiting []*request
 	closed  bool
+	arrived atomic.Int64 // how many have ever waited
 }
 
 type request struct {
 	steps []*driver.Step
 	bytes int
+	place int64 // in the order of arrival
 	done  chan error
 }
 
@@ -58,7 +61,7 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step) error {
 		q.mu.Unlock()
 		return driver.ErrClosed
 	case q.free == 0:
-		r := &request{steps, bytes, make(chan error, 1)}
+		r := &request{steps, bytes, q.arrived.Add(1), make(chan error, 1)}
 		q.waiting = append(q.waiting, r)
 		q.mu.Unlock()
 		return q.await(ctx, r)
@@ -124,11 +127,38 @@ func (q *queue) serve(group []*request) {
 		for _, r := range group {
 			steps = append(steps, r.steps...)
 		}
+		behind := q.arrived.Load()
 		err := q.engine.run(q.engine.life, steps, q.write)
+		if err := outage(steps, err); err != nil {
+			q.refuse(behind, err)
+		}
+		returned := q.arrived.Load() + int64(len(group))
 		for _, r := range group {
 			r.done <- err
 		}
-		runtime.Gosched() // the callers just woken may be in time for the next group
+		q.gather(returned)
+	}
+}
+
+// gather lets the callers just woken run, since they may be in time for the next
+// group. It ends once that many have arrived, or they have stopped coming.
+func (q *queue) gather(all int64) {
+	const maxIdleTurns = 16
+	for last, idle := int64(0), 0; last < all && idle < maxIdleTurns; idle++ {
+		runtime.Gosched()
+		if now := q.arrived.Load(); now != last {
+			last, idle = now, 0
+		}
+	}
+}
+
+// refuse fails those who wait, up to a place in the order of arrival.
+func (q *queue) refuse(last int64, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting) > 0 && q.waiting[0].place <= last {
+		q.waiting[0].done <- err
+		q.waiting = q.waiting[1:]
 	}
 }
 

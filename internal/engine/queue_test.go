@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
@@ -165,4 +166,53 @@ func TestConcurrentCallersLoseNothing(t *testing.T) {
 		c.must(c.Do(t.Context(), pipeline))
 		equal(t, "the last of a long pipeline", pipeline[len(pipeline)-1].Replies[0].Str, "2336")
 	}
+}
+
+func TestThoseBehindAnOutageShareItsError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStall(t)
+		waiting := []<-chan error{s.start(t.Context(), incr("n"))}
+		for range 2 * maxSteps {
+			waiting = append(waiting, s.start(t.Context(), incr("n")))
+		}
+		s.outcome <- store.ErrUnavailable // the lone caller's commit
+		synctest.Wait()
+		late := s.start(t.Context(), incr("n"))
+		s.outcome <- store.ErrUnavailable // the first group's
+		close(s.outcome)
+
+		for _, done := range waiting {
+			is(t, "a caller from before the attempt", <-done, driver.ErrUnavailable)
+		}
+		is(t, "a later caller", <-late, nil)
+	})
+}
+
+func TestAPipelineStopsAtAnOutage(t *testing.T) {
+	p := newProbe(t, store.Local, nil)
+	p.beforeCommit = func(context.Context, store.Batch) error { return store.ErrUnavailable }
+	c, steps := open(t, p), make([]*driver.Step, 8*maxSteps)
+	for i := range steps {
+		steps[i] = newStep(incr("n"))
+	}
+	c.must(c.Do(t.Context(), steps))
+	for _, step := range steps {
+		is(t, "a step", step.Err, driver.ErrUnavailable)
+	}
+	equal(t, "attempts", p.updates.Load(), 1)
+}
+
+func TestAnotherProcessReadsALaterTimeThanAWholeGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProbe(t, store.Local, time.Now)
+		one, other := open(t, &peerStore{probe: p}), open(t, &peerStore{probe: p})
+		steps := make([]*driver.Step, maxSteps)
+		for i := range steps {
+			steps[i] = newStep(incr("n"), command{Op: driver.Time})
+		}
+		one.must(one.Do(t.Context(), steps))
+		if last, next := steps[maxSteps-1].Replies[1].Int, other.do(incr("n"), command{Op: driver.Time}).Int; next <= last {
+			t.Errorf("the time went from %d to %d", last, next)
+		}
+	})
 }

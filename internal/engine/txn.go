@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
@@ -31,7 +32,9 @@ type txn struct {
 	tx       store.Tx
 	err      error // the first of the store; later reads find nothing
 	reads    int
-	micros   int64 // the store's clock, or 0 before it is asked
+	micros   int64     // the store's clock, or 0 before it is asked
+	sampled  time.Time // when it was asked, if the store is shared
+	lead     int64     // how many microseconds the latest step's time is ahead of it
 	spans    []store.Span
 	wishes   []wish
 	batch    store.Batch
@@ -151,6 +154,7 @@ func (t *txn) attemptWrite(tx store.Tx) (store.Batch, error) {
 	}
 	if t.engine.peers != nil {
 		t.notify()
+		t.awaitClock()
 	}
 	return t.batch, t.err
 }
@@ -263,8 +267,19 @@ func (t *txn) erase(key string) {
 func (t *txn) clock() int64 {
 	if t.micros == 0 {
 		t.micros = t.tx.Now().UnixMicro()
+		if t.lead = 0; t.engine.peers != nil {
+			t.sampled = time.Now()
+		}
 	}
 	return t.micros
+}
+
+// awaitClock keeps the locks until the store's clock has passed the times that
+// the steps were given, so that another process gives out later ones.
+func (t *txn) awaitClock() {
+	if t.micros != 0 && t.lead > 0 {
+		time.Sleep(time.Duration(min(t.lead, maxSteps)+1)*time.Microsecond - time.Since(t.sampled))
+	}
 }
 
 // millis returns the time by which deadlines are set and judged.
@@ -275,7 +290,7 @@ func (t *txn) now() int64 {
 	for t.stepTime == 0 {
 		last := t.engine.lastMicro.Load()
 		if next := max(t.clock(), last+1); t.engine.lastMicro.CompareAndSwap(last, next) {
-			t.stepTime = next
+			t.stepTime, t.lead = next, next-t.micros
 		}
 	}
 	return t.stepTime
