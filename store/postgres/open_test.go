@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -132,6 +133,15 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	_, err := tyke.Open(t.Context(), address)
 	refused(t, err, store.ErrNewerFormat)
 	equal(t, "its rows", sql(t, "TABLE "+table), before)
+}
+
+func TestVersion1StillOpens(t *testing.T) {
+	ctx, address := t.Context(), testserver.SharedPostgres(t).NewDatabase(t)
+	must(newPool(t, address).Exec(ctx, string(must(os.ReadFile("testdata/version-1.sql"))(t))))(t)
+	db := open(t, address)
+	check(t, tyke.Atomic(text.MustEqual("kept"), members.MustContain(2), counter(0).Incr(1), queue.PushBack(9)).Do(ctx, db))
+	equal(t, "the count", count(t, db), 42)
+	equal(t, "the list", fmt.Sprint(must(queue.Get().Do(ctx, db))(t)), "[7 8 9]")
 }
 
 // The grants are those of docs/postgres.md.
