@@ -50,8 +50,8 @@ var (
 	// ErrOutcomeUnknown means that a write was sent but no reply came, because
 	// the connection or the context ended. It was applied once or not at all.
 	ErrOutcomeUnknown = driver.ErrOutcomeUnknown
-	// ErrPartial means that Redis refused a command in the middle of a step, as
-	// it does when an ACL denies that command. The error says what was applied.
+	// ErrPartial means that Redis refused a command in the middle of a step, for
+	// a reason that could not be foreseen. The error says what was applied.
 	ErrPartial = driver.ErrPartial
 )
 

@@ -78,7 +78,7 @@ func URL(url string) Backend {
 // Redis is the backend behind the caller's own client, which Close leaves open.
 // Its ConnLifetime must be zero, or it could send a write twice.
 func Redis(client rueidis.Client) Backend {
-	return Backend{func(context.Context, *config) (driver.Driver, error) { return redis.New(client), nil }}
+	return Backend{func(ctx context.Context, _ *config) (driver.Driver, error) { return redis.New(ctx, client) }}
 }
 
 // Store is the backend that keeps its data in s, which Close closes.

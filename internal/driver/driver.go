@@ -6,8 +6,8 @@ import "context"
 
 // A Driver runs steps on one backend. It is safe for concurrent use.
 type Driver interface {
-	// Do runs the steps in order, each atomically, and sets each one's Replies
-	// or Err. A failed step does not stop the next.
+	// Do runs the steps, each atomically and those that share a key in order,
+	// and sets each one's Replies or Err. A failed step does not stop the next.
 	//
 	// An error from Do stands for every step. It is [ErrOutcomeUnknown] if one
 	// of them may have written. The driver may then still be using the steps,

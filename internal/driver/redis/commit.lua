@@ -88,7 +88,24 @@ local function get(key, field)
   return call('GET', key)
 end
 
-local program, pc, a, names, byte = ARGV[1], 1, 2, #ARGV, string.byte
+-- The conditions (condition.go) end ARGV, and their sizes come last. If one fails,
+-- no step runs.
+local byte, sizes, names, allowed = string.byte, ARGV[#ARGV], #ARGV - 1, redis.acl_check_cmd
+for i = #sizes, 1, -1 do
+  local n, last = byte(sizes, i), names
+  names = names - n % 128
+  local known, permitted = true, true
+  if allowed then known, permitted = pcall(allowed, unpack(ARGV, names + 1, last)) end
+  if n >= 128 then
+    if known and permitted and failed(call(unpack(ARGV, names + 1, last))) then return { err = 'TRYAGAIN the slot is migrating' } end
+  elseif not known then
+    return { err = 'ERR unknown command ' .. ARGV[names + 1] }
+  elseif not permitted then
+    return { err = 'NOPERM the user may not run ' .. ARGV[names + 1] .. ', or not on that key or channel' }
+  end
+end
+
+local program, pc, a = ARGV[1], 1, 2
 local out, size, sums = {}, 0, {}
 while pc < #program do
   local stop, nextOperand

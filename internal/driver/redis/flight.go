@@ -14,13 +14,20 @@ import (
 // A step larger than this travels by itself, and a merged command ends here.
 const maxMerged = 256 << 10
 
-// A flight is one round trip that carries many calls.
+// A flight is one round trip that carries many calls to one node. Only steps
+// that commit through WATCH add more.
 type flight struct {
-	*Driver
+	*node
+	lane   *lane
+	began  time.Time
+	broken error // why the connection failed
+	used   bool  // the connection has carried an exchange of this flight
+	lone   [1]rueidis.RedisMessage
+
 	calls    []*call
 	commands []rueidis.Completed
 	parcels  []parcel
-	lone     [1]rueidis.RedisMessage
+	settled  int // parcels
 
 	// The steps that are being merged.
 	open    map[class]*bundle
@@ -39,18 +46,22 @@ type class struct {
 type method uint8
 
 const (
-	plain  method = iota // Redis's own commands, within MULTI if there are several
-	mget                 // with other reads of values
-	mset                 // with other writes of values
-	script               // with other steps, through the script; the next two as well
+	plain   method = iota // Redis's own commands, within MULTI if there are several
+	watched               // the same, once the client has judged its guards under WATCH
+	mget                  // with other reads of values
+	mset                  // with other writes of values
+	script                // with other steps, through the script; the next two as well
 	scriptFreeing
 	scriptReading
+	methods
 )
 
+func (m method) merges() bool { return m >= mget }
+
 type bundle struct {
-	steps   []*driver.Step
-	size    int
-	careful bool
+	steps []*driver.Step
+	size  int
+	manner
 }
 
 // A parcel is a run of a flight's commands, and the steps that they answer.
@@ -62,14 +73,15 @@ type parcel struct {
 
 var flights = sync.Pool{New: func() any { return &flight{open: map[class]*bundle{}} }}
 
-func newFlight(d *Driver) *flight {
+func newFlight(n *node) *flight {
 	f := flights.Get().(*flight)
-	f.Driver = d
+	f.node = n
 	return f
 }
 
-// run settles every step. It returns an error if the server did not answer in time.
-func (f *flight) run(l *lane, now time.Time) (stalled error) {
+// run settles every step.
+func (f *flight) run(l *lane, now time.Time) {
+	f.lane, f.began = l, now
 	for _, c := range f.calls {
 		f.board(c)
 	}
@@ -77,36 +89,41 @@ func (f *flight) run(l *lane, now time.Time) (stalled error) {
 		f.pack(class, b, false)
 	}
 	clear(f.open)
+	f.flush()
+	clear(l.lone[:])
+}
 
-	results := l.exchange(f.Driver, f.commands, now)
-	for _, p := range f.parcels {
-		if err := f.unpack(p, results[:p.commands]); err != nil {
-			if timedOut(err) && !f.cluster {
-				stalled = err
-			}
+// flush sends the parcels that are packed, and settles their steps.
+func (f *flight) flush() {
+	if len(f.commands) == 0 {
+		return
+	}
+	results := f.exchange()
+	for _, p := range f.parcels[f.settled:] {
+		if err := f.unpack(p, results[bit(p.asking):p.commands]); err != nil {
 			p.fail(err)
 		}
 		results = results[p.commands:]
 	}
-	clear(l.lone[:])
-	return stalled
+	f.settled = len(f.parcels)
 }
 
 // board adds a call's steps.
 func (f *flight) board(c *call) {
-	if len(c.steps) > 1 && (!f.cluster || slices.ContainsFunc(c.steps, (*driver.Step).Writes)) {
+	alone := c.careful || c.asking
+	if len(c.steps) > 1 && (alone || f.cluster == nil || slices.ContainsFunc(c.steps, (*driver.Step).Writes)) {
 		f.boardInOrder(c)
 		return
 	}
 	for _, s := range c.steps {
 		class := f.classify(s, c.careful)
-		if c.careful || class.method == plain || s.Size >= maxMerged || len(f.calls)+len(c.steps) == 2 {
-			f.pack(class, f.newBundle(c.careful).add(s), c.careful)
+		if alone || !class.method.merges() || s.Size >= maxMerged || len(f.calls)+len(c.steps) == 2 {
+			f.pack(class, f.newBundle(c.manner).add(s), c.careful)
 			continue
 		}
 		b := f.open[class]
 		if b == nil {
-			b = f.newBundle(false)
+			b = f.newBundle(manner{})
 			f.open[class] = b
 		}
 		if b.add(s).size >= maxMerged {
@@ -117,19 +134,19 @@ func (f *flight) board(c *call) {
 }
 
 // boardInOrder adds a pipeline. A step cannot be sent again once a later one has
-// written, so all are sent with care, and only neighbours are merged.
+// written its key, so all are sent with care, and only neighbours are merged.
 func (f *flight) boardInOrder(c *call) {
-	loaded := map[class]bool{}
+	var loaded [methods]bool
 	for rest := c.steps; len(rest) > 0; {
-		class, b := f.classify(rest[0], true), f.newBundle(true).add(rest[0])
-		for rest = rest[1:]; len(rest) > 0 && class.method != plain && !c.careful; rest = rest[1:] {
+		class, b := f.classify(rest[0], true), f.newBundle(manner{careful: true, asking: c.asking}).add(rest[0])
+		for rest = rest[1:]; len(rest) > 0 && class.method.merges() && !c.careful; rest = rest[1:] {
 			if b.size+rest[0].Size >= maxMerged || f.classify(rest[0], true) != class {
 				break
 			}
 			b.add(rest[0])
 		}
-		f.pack(class, b, !loaded[class])
-		loaded[class] = true
+		f.pack(class, b, !loaded[class.method])
+		loaded[class.method] = true
 	}
 }
 
@@ -140,7 +157,7 @@ func (b *bundle) add(s *driver.Step) *bundle {
 
 func (f *flight) classify(s *driver.Step, careful bool) class {
 	class := class{method: f.method(s, careful)}
-	if f.cluster && class.method != plain {
+	if f.cluster != nil && class.method.merges() {
 		class.slot = driver.Slot(routingKey(s))
 	}
 	return class
@@ -155,14 +172,15 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 		sets = sets && c.Op == driver.Set && !c.Has(driver.IfAbsent) && c.Expiry.Mode == driver.Natural
 		native = native && isNative(c) && (!careful || !vague(c))
 		writes = writes || c.Op.Writes() || c.Op == driver.PFCount // which caches its count
-		grows = grows || c.Op.Grows()
+		grows = grows || creates(c)
 	}
 	for i := range s.Checks {
 		writes = writes || s.Checks[i].Op == driver.PFCount
 	}
 	lone := len(s.Commands) == 1
-	// In a Cluster, rueidis cannot pipeline a MULTI with commands of other slots.
-	multi := !f.cluster && (!writes || lone)
+	// A full server refuses whatever follows MULTI, reads too.
+	multi := f.noMulti == nil && !careful && (!writes || lone)
+	m := scriptReading
 	switch {
 	case native && sets:
 		return mset
@@ -171,18 +189,32 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 	case native && (multi || lone && !s.Commands[0].Has(driver.Replace)):
 		return plain
 	case grows:
-		return script
+		m = script
 	case writes:
-		return scriptFreeing
+		m = scriptFreeing
 	}
-	return scriptReading
+	if f.scripts[m] == nil {
+		return watched
+	}
+	return m
 }
 
 // pack turns a bundle into commands. With load, a script is sent as its text.
 func (f *flight) pack(class class, b *bundle, load bool) {
 	p := parcel{bundle: b, method: class.method, commands: -len(f.commands)}
+	if p.method == watched {
+		f.flush()
+		if b.steps[0].Err = errMigrating; !b.asking {
+			b.steps[0].Err = f.commitWatched(b.steps[0])
+		}
+		f.recycle(b)
+		return
+	}
 	if (p.method == mget || p.method == mset) && len(b.steps) == 1 && len(b.steps[0].Commands) == 1 {
 		p.method = plain
+	}
+	if b.asking {
+		f.send([]string{"ASKING"}, nil)
 	}
 	switch p.method {
 	case plain:
@@ -235,24 +267,39 @@ func (f *flight) executed(results []rueidis.RedisResult) ([]rueidis.RedisMessage
 	return last.ToArray()
 }
 
-// fail gives each step the error of the command that carried it. If the server
-// refused a merged command, each step must find out alone whether it was the cause.
+// fail gives each step the error of the commands that carried it. If the server
+// refused a merged command or a MULTI, each step must find out with care whether
+// it was the cause.
 func (p parcel) fail(err error) {
 	_, refused := rueidis.IsRedisErr(err)
 	for _, s := range p.steps {
-		if s.Err = failure(err, s.Writes()); refused && len(p.steps) > 1 && !errors.Is(s.Err, driver.ErrOutcomeUnknown) {
+		s.Err = failure(err, s.Writes())
+		if !refused || errors.Is(s.Err, driver.ErrOutcomeUnknown) {
+			continue
+		}
+		switch to, redirected := errors.AsType[redirection](s.Err); {
+		case redirected && (!to.ask || len(p.steps) == 1):
+		case redirected: // the keys that were asked for may be another step's
+			s.Err = beCareful(unavailable(err))
+		case len(p.steps) > 1 || !p.careful && p.commands > 1:
 			s.Err = beCareful(s.Err)
 		}
 	}
 }
 
-func (f *flight) newBundle(careful bool) *bundle {
+func (f *flight) newBundle(how manner) *bundle {
 	if len(f.spare) == 0 {
-		return &bundle{careful: careful}
+		return &bundle{manner: how}
 	}
 	b := f.spare[len(f.spare)-1]
-	f.spare, b.careful = f.spare[:len(f.spare)-1], careful
+	f.spare, b.manner = f.spare[:len(f.spare)-1], how
 	return b
+}
+
+func (f *flight) recycle(b *bundle) {
+	clear(b.steps)
+	*b = bundle{steps: b.steps[:0]}
+	f.spare = append(f.spare, b)
 }
 
 // land wakes the callers, and recycles the flight.
@@ -260,18 +307,16 @@ func (f *flight) land() {
 	large := len(f.parcels) > 8*maxCalls
 	for _, p := range f.parcels {
 		large = large || p.size > 2*maxMerged
-		clear(p.steps)
-		*p.bundle = bundle{steps: p.steps[:0]}
-		f.spare = append(f.spare, p.bundle)
+		f.recycle(p.bundle)
 	}
 	for _, c := range f.calls {
 		c.done <- struct{}{}
 	}
 	if !large {
 		clear(f.calls)
-		clear(f.commands)
 		clear(f.lone[:])
-		f.Driver, f.calls, f.commands, f.parcels = nil, f.calls[:0], f.commands[:0], f.parcels[:0]
+		f.node, f.lane, f.broken, f.used = nil, nil, nil, false
+		f.calls, f.parcels, f.settled = f.calls[:0], f.parcels[:0], 0
 		flights.Put(f)
 	}
 }
@@ -291,11 +336,7 @@ func (f *flight) transaction(add func()) {
 	f.commands = append(f.commands, f.client.B().Exec().Build())
 }
 
-// send adds a command to the flight, for the node that holds key.
-func (f *flight) send(key string, head, tail []string) {
-	built := f.client.B().Arbitrary(head...).Args(tail...).Build()
-	if f.cluster {
-		built = built.SetSlot(key)
-	}
-	f.commands = append(f.commands, built)
+// send adds a command to the flight.
+func (f *flight) send(head, tail []string) {
+	f.commands = append(f.commands, f.client.B().Arbitrary(head...).Args(tail...).Build())
 }

@@ -78,6 +78,11 @@ func (p *program) key(name string) *keyState {
 
 func isSum(c *driver.Command) bool { return c.Op == driver.Incr || c.Op == driver.HIncr }
 
+// creates reports whether c can make its Key, or make it larger.
+func creates(c *driver.Command) bool {
+	return c.Op.Grows() && (len(c.Args) > 0 || !c.Has(driver.Replace))
+}
+
 // opensBoldly reports whether a step's first command can go without a guard: if
 // it fails, it has changed nothing. That saves a call, but leaves it unclear why
 // a step failed, so one that does is sent again with care.
@@ -188,7 +193,7 @@ func (p *program) noteWrite(c *driver.Command) {
 	if c.Op == driver.Delete || c.Replaces() && !c.Has(driver.IfAbsent) {
 		k.replaced, k.made, k.length = true, 0, 0
 	}
-	if c.Op.Grows() && (len(c.Args) > 0 || !c.Has(driver.Replace)) {
+	if creates(c) {
 		k.made = familyOf(c.Op)
 	}
 	if c.Op == driver.SetRange {

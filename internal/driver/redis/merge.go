@@ -11,7 +11,7 @@ const waryFlights = 32
 
 // packGets reads many values with one MGET. That gives nil for a key of another
 // type too, so while misses are about, an EXISTS counts the keys in the same
-// transaction. A Cluster allows no such transaction.
+// transaction.
 func (f *flight) packGets(steps []*driver.Step) {
 	add := func(name string) {
 		w := f.words.bare(name)
@@ -20,9 +20,9 @@ func (f *flight) packGets(steps []*driver.Step) {
 				w.add(s.Commands[i].Key)
 			}
 		}
-		f.send(w.head[1], w.head, nil)
+		f.send(w.head, nil)
 	}
-	if f.cluster || f.wary.Load() <= 0 {
+	if f.noMulti != nil || f.wary.Load() <= 0 {
 		add("MGET")
 		return
 	}
@@ -72,7 +72,7 @@ func (f *flight) packSets(steps []*driver.Step) {
 			w.add(s.Commands[i].Key, s.Commands[i].Value)
 		}
 	}
-	f.send(w.head[1], w.head, nil)
+	f.send(w.head, nil)
 }
 
 func unpackSets(steps []*driver.Step, reply *rueidis.RedisMessage) error {

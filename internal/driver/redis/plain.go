@@ -1,6 +1,8 @@
 package redis
 
 import (
+	"errors"
+
 	"github.com/redis/rueidis"
 
 	"github.com/tyke-kv/tyke/internal/driver"
@@ -43,12 +45,12 @@ func (f *flight) packPlain(s *driver.Step) {
 		for i := range s.Commands {
 			c := &s.Commands[i]
 			if c.Has(driver.Replace) {
-				if f.send(c.Key, []string{"UNLINK", c.Key}, nil); len(c.Args) == 0 {
+				if f.send([]string{"UNLINK", c.Key}, nil); len(c.Args) == 0 {
 					continue
 				}
 			}
 			w := f.words.of(c, false)
-			f.send(c.Key, w.head, w.tail)
+			f.send(w.head, w.tail)
 		}
 	}
 	if len(s.Commands) == 1 && !s.Commands[0].Has(driver.Replace) {
@@ -66,9 +68,10 @@ func unpackPlain(s *driver.Step, replies []rueidis.RedisMessage) {
 				continue
 			}
 		}
-		if err := replies[0].Error(); err != nil && !rueidis.IsRedisNil(err) {
-			if s.Err = errUnclear; !vague(c) {
-				s.Err = &driver.Failure{Index: i, Err: refusal(err.Error())}
+		if err := replyError(&replies[0]); err != nil {
+			cause := refusal(err.Error())
+			if s.Err = errUnclear; !vague(c) || errors.Is(cause, driver.ErrUnavailable) {
+				s.Err = &driver.Failure{Index: i, Err: cause}
 			}
 			return
 		}

@@ -21,9 +21,12 @@ type program struct {
 	operands []string
 	names    []string // of Redis commands; they follow the operands
 
+	conditions conditions
+
 	words  words
 	origin int
 	bold   bool     // see [opensBoldly]
+	begun  bool     // the step may have written when the current instruction runs
 	known  keyTable // of the current step
 }
 
@@ -65,6 +68,7 @@ const chunk = 4000
 func (p *program) reset() {
 	clear(p.keys)
 	clear(p.operands)
+	p.conditions.reset()
 	p.code, p.keys, p.operands, p.names = p.code[:0], p.keys[:0], p.operands[:0], p.names[:0]
 }
 
@@ -89,10 +93,17 @@ func (p *program) call(op opcode, mode uint8, w *words, tail []string) {
 		name, p.names = len(p.names), append(p.names, w.head[0])
 	}
 	for _, c := range w.clocks {
-		p.emit(opClock, bit(c.millis), c.word-skipped, 0)
+		p.addClock(c.millis, c.word-skipped)
 	}
+	p.permitWords(w, tail)
 	p.emitNamed(op, mode, uint8(name), len(w.head)-skipped+len(tail), key, w.head[skipped:]...)
 	p.operands = append(p.operands, tail...)
+}
+
+// addClock has the time added to an operand of the next command.
+func (p *program) addClock(millis bool, operand int) {
+	p.permitClock()
+	p.emit(opClock, bit(millis), operand, 0)
 }
 
 func bit(set bool) uint8 {
@@ -106,6 +117,7 @@ func (p *program) addStep(s *driver.Step, careful bool) {
 	header := len(p.code)
 	p.code = append(p.code, make([]byte, 8)...)
 	p.known.reset()
+	p.begun = false
 	for key := range s.Keys {
 		p.key(key)
 	}
@@ -116,8 +128,11 @@ func (p *program) addStep(s *driver.Step, careful bool) {
 	p.bold = !careful && opensBoldly(s)
 	p.addGuards(s.Commands)
 	for i := range s.Commands {
-		p.origin = 1 + i
-		p.addCommand(&s.Commands[i])
+		c := &s.Commands[i]
+		p.origin, p.begun = 1+i, p.begun || compound(c)
+		p.addCommand(c)
+		p.permitImplied(c)
+		p.begun = p.begun || c.Op.Writes()
 	}
 	binary.LittleEndian.PutUint32(p.code[header:], uint32(len(p.code)+1))
 	binary.LittleEndian.PutUint32(p.code[header+4:], uint32(len(p.operands)+2))
@@ -219,11 +234,7 @@ func (p *program) addCommand(c *driver.Command) {
 		return
 	}
 	p.apply(c)
-	parts := c.Group()
-	if len(parts) == 0 {
-		parts = []string{c.Key}
-	}
-	for _, part := range parts {
+	for _, part := range parts(c) {
 		p.call(opApply, 0, p.words.expireIn(part, c.Expiry.Millis, true), nil)
 	}
 }
@@ -247,10 +258,10 @@ func (p *program) apply(c *driver.Command) {
 	case driver.ZMove:
 		w := p.words.zrange(c.Keys[0], &c.Range)
 		if c.Has(driver.FromNow) {
-			p.emit(opClock, 0, 0, 0)
+			p.addClock(false, 0)
 		}
 		for _, clock := range w.clocks {
-			p.emit(opClock, 0, 1+clock.word, 0)
+			p.addClock(false, 1+clock.word)
 		}
 		p.emit(opMove, answer, len(w.head)+2, p.key(c.Key).index, c.Value)
 		p.operands = append(append(p.operands, w.head...), "WITHSCORES")

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -16,18 +15,25 @@ const (
 
 	// Few flights at a time make large ones. A distant server needs more, or
 	// callers would wait a whole round trip for their turn.
-	minLanes, maminLanes = 2, 32
-	latencyPerLane       = 100 * time.Microsecond
+	minLanes, maxLanes = 2, 32
+	latencyPerLane     = 100 * time.Microsecond
 )
 
 // A call is one caller's steps, on their way.
 type call struct {
 	steps []*driver.Step
 	done  chan struct{}
+	manner
+}
 
+// A manner says how a call is sent.
+type manner struct {
 	// A careful call shares no command, sends scripts as text rather than by
 	// hash, and takes no short cut whose failure would be unclear.
 	careful bool
+
+	// An asking call follows an ASK to the node that is importing its slot.
+	asking bool
 }
 
 var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
@@ -35,26 +41,25 @@ var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1
 // A queue holds the calls that wait for a lane. A sender takes all of them as
 // soon as it has one, and never waits for more.
 type queue struct {
-	driver  *Driver
-	senders sync.WaitGroup
+	node *node
 
-	mu       sync.Mutex
-	waiting  []*call
-	idle     []*lane
-	flying   int           // lanes in use
-	boarding bool          // a sender is about to take the waiting calls
-	crowded  bool          // the latest flight had company
-	latency  time.Duration // of a small flight
-	closed   bool
+	mu          sync.Mutex
+	waiting     []*call
+	lanes, idle []*lane
+	flying      int           // lanes in use
+	boarding    bool          // a sender is about to take the waiting calls
+	crowded     bool          // the latest flight had company
+	latency     time.Duration // of a small flight
+	closed      bool
 }
 
 // submit sends steps and waits for their results, as Do does, but only once.
-func (q *queue) submit(ctx context.Context, steps []*driver.Step, careful bool) error {
+func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	c := calls.Get().(*call)
-	c.steps, c.careful = steps, careful
+	c.steps, c.manner = steps, how
 	cancelled := ctx.Done()
 
 	q.mu.Lock()
@@ -66,10 +71,10 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, careful bool) 
 	if cancelled == nil && q.flying == 0 && !q.crowded {
 		// A lone caller who cannot be cancelled is its own sender.
 		q.flying++
-		q.senders.Add(1)
+		q.node.tasks.Add(1)
 		q.fly()
 		q.flying--
-		q.senders.Done()
+		q.node.tasks.Done()
 	}
 	q.launch()
 	q.mu.Unlock()
@@ -90,17 +95,17 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, careful bool) 
 
 // launch starts a sender if there are calls and a lane for one.
 func (q *queue) launch() {
-	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maminLanes)
+	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maxLanes)
 	if len(q.waiting) > 0 && !q.boarding && q.flying < lanes {
 		q.flying++
 		q.boarding = true
-		q.senders.Add(1)
+		q.node.tasks.Add(1)
 		go q.send()
 	}
 }
 
 func (q *queue) send() {
-	defer q.senders.Done()
+	defer q.node.tasks.Done()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.boarding = false; len(q.waiting) > 0 && !q.boarding; {
@@ -111,7 +116,7 @@ func (q *queue) send() {
 
 // fly sends the waiting calls. It gives up q.mu meanwhile.
 func (q *queue) fly() {
-	f := newFlight(q.driver)
+	f := newFlight(q.node)
 	n := min(len(q.waiting), maxCalls)
 	f.calls = append(f.calls, q.waiting[:n]...)
 	q.waiting = slices.Delete(q.waiting, 0, n)
@@ -121,15 +126,17 @@ func (q *queue) fly() {
 	q.mu.Unlock()
 
 	start := time.Now()
-	stalled := f.run(l, start)
+	f.run(l, start)
+	broken := f.broken
 	took := time.Since(start)
 	f.land()
 
 	q.mu.Lock()
 	q.idle = append(q.idle, l)
 	switch {
-	case stalled != nil: // those behind it would only wait as long again
-		q.fail(unavailable(stalled))
+	case timedOut(broken): // those behind it would only wait as long again
+		q.fail(unavailable(broken))
+	case broken != nil: // that says nothing of the distance
 	case took < q.latency || q.latency == 0:
 		q.latency = took
 	case n <= 8:
@@ -140,7 +147,8 @@ func (q *queue) fly() {
 func (q *queue) lane() (l *lane) {
 	n := len(q.idle) - 1
 	if n < 0 {
-		return new(lane)
+		q.lanes = append(q.lanes, new(lane))
+		return q.lanes[len(q.lanes)-1]
 	}
 	l, q.idle = q.idle[n], q.idle[:n]
 	return l
@@ -159,10 +167,7 @@ func (q *queue) abandon(c *call, cause error) error {
 		return nil
 	default:
 	}
-	if slices.ContainsFunc(c.steps, (*driver.Step).Writes) {
-		return fmt.Errorf("%w: %w", driver.ErrOutcomeUnknown, cause)
-	}
-	return cause
+	return interrupted(c.steps, cause)
 }
 
 // fail ends the waiting calls, none of which was sent.
@@ -176,23 +181,13 @@ func (q *queue) fail(err error) {
 	q.waiting = nil
 }
 
+// close fails the waiting calls, and ends the flights that are under way.
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
 	q.fail(driver.ErrClosed)
-}
-
-// drain waits for the flights under way, and gives back the lanes' connections.
-func (q *queue) drain() {
-	q.senders.Wait()
-	for _, l := range q.idle {
-		l.close()
+	for _, l := range q.lanes {
+		q.node.tasks.Go(l.close)
 	}
-}
-
-func (q *queue) isClosed() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.closed
 }

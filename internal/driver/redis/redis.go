@@ -1,19 +1,19 @@
 // Package redis is the driver for Redis and the servers that speak its protocol.
 //
-// Calls wait in a queue (queue.go), from which a few senders take all that is
-// there. Each such flight (flight.go) merges its steps into few commands: MGET,
-// MSET, and calls of one script (commit.lua) that runs many steps, each only if
-// nothing in it can fail (program.go). A step that needs none of that goes as
-// the plain Redis commands (words.go).
+// Calls wait in the queue (queue.go) of their node (node.go, cluster.go), from
+// which a few senders take all that is there. Each such flight (flight.go) merges
+// its steps into few commands: MGET, MSET, and calls of one script (commit.lua)
+// that runs many steps, each only if nothing in it can fail (program.go). A step
+// that needs none of that goes as the plain Redis commands (words.go). Where the
+// server has no scripts (features.go), WATCH stands in (watched.go). Steps that
+// are known not to have been applied are sent again (retry.go).
 package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/rueidis"
 
@@ -22,16 +22,19 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver/redis/listen"
 )
 
-// retryWindow bounds how long a call retries steps that were not applied.
-const retryWindow = 2 * time.Second
-
 // A Driver implements [driver.Driver].
 type Driver struct {
 	*listen.Listener
-	client  rueidis.Client
-	owned   bool
-	cluster bool
-	queue   queue
+	features
+	client rueidis.Client
+	owned  bool
+
+	// One of these is set.
+	server  *node
+	cluster *cluster
+
+	closed atomic.Bool
+	tasks  sync.WaitGroup // all goroutines but the Listener's
 
 	// wary counts the flights to go that expect misses, and so ask for the
 	// means to tell them from keys of another type.
@@ -44,85 +47,49 @@ func Open(ctx context.Context, url string) (driver.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := New(client)
-	d.owned = true
-	return d, nil
+	return start(ctx, client, true)
 }
 
 // New returns a driver on a client that stays the caller's to close.
-func New(client rueidis.Client) *Driver {
-	d := &Driver{Listener: listen.New(client), client: client, cluster: client.Mode() == rueidis.ClientModeCluster}
-	d.queue.driver = d
-	return d
+func New(ctx context.Context, client rueidis.Client) (driver.Driver, error) {
+	return start(ctx, client, false)
 }
 
-func (d *Driver) Sharded() bool { return d.cluster }
+func start(ctx context.Context, client rueidis.Client, owned bool) (_ driver.Driver, err error) {
+	d := &Driver{Listener: listen.New(client), client: client, owned: owned}
+	if client.Mode() == rueidis.ClientModeCluster {
+		d.cluster = newCluster(d)
+		client, err = d.cluster.load(ctx)
+	} else {
+		d.server = newNode(d, "")
+	}
+	if err == nil {
+		d.features, err = probeFeatures(ctx, client)
+	}
+	if err != nil {
+		if d.Close(); ctx.Err() != nil {
+			return nil, unavailable(context.Cause(ctx))
+		}
+		return nil, unavailable(dial.Impersonal(err))
+	}
+	return d, nil
+}
+
+func (d *Driver) Sharded() bool { return d.cluster != nil }
 
 func (d *Driver) Close() error {
-	d.queue.close()
+	d.closed.Store(true)
+	if d.cluster != nil {
+		d.cluster.close()
+	} else {
+		d.server.queue.close()
+	}
 	d.Listener.Close()
-	d.queue.drain()
 	if d.owned {
 		d.client.Close()
 	}
+	d.tasks.Wait()
 	return nil
-}
-
-func (d *Driver) Do(ctx context.Context, steps []*driver.Step) error {
-	var (
-		careful bool
-		giveUp  time.Time
-		pause   = time.Millisecond
-	)
-	for rest := steps; ; {
-		if err := d.queue.submit(ctx, rest, careful); err != nil {
-			if applied := steps[:len(steps)-len(rest)]; slices.ContainsFunc(applied, (*driver.Step).Writes) {
-				return fmt.Errorf("%w: %w", driver.ErrOutcomeUnknown, err)
-			}
-			return err
-		}
-		if rest = repeatable(rest); len(rest) == 0 {
-			d.countSubscribers(ctx, steps)
-			return nil
-		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(retryWindow)
-		}
-		if cause, _ := errors.AsType[transient](rest[0].Err); careful || !cause.atOnce {
-			if time.Until(giveUp) < pause {
-				return nil
-			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-				rest[0].Err = fmt.Errorf("%w (%w)", rest[0].Err, ctx.Err())
-				return nil
-			}
-			pause = min(2*pause, retryWindow/8)
-		}
-		careful = true
-		for _, s := range rest {
-			s.Err = nil
-			clear(s.Replies)
-		}
-	}
-}
-
-// repeatable returns the steps to send again: from the first that may fare
-// better, provided that no later one has written, which would break their order.
-func repeatable(steps []*driver.Step) []*driver.Step {
-	from := len(steps)
-	if from == 1 && steps[0].Err == nil {
-		return nil
-	}
-	for i, s := range slices.Backward(steps) {
-		if _, ok := errors.AsType[transient](s.Err); ok {
-			from = i
-		} else if s.Writes() {
-			break
-		}
-	}
-	return steps[from:]
 }
 
 // countSubscribers answers the commands that concern every node, and so cannot

@@ -31,7 +31,7 @@ func absorb(r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
 		if m.IsInt64() {
 			n, _ := m.ToInt64()
 			r.Str = itoa(n)
-		} else if r.Nil = m.IsNil(); !r.Nil {
+		} else if r.Nil = m.IsNil() && c.Op != driver.GetRange; !m.IsNil() { // Kvrocks has nil for an empty range
 			r.Str, _ = m.ToString()
 		}
 	case driver.Ordered, driver.Unordered, driver.Pairs:
@@ -81,4 +81,12 @@ func flatten(texts []string, m *rueidis.RedisMessage) []string {
 		}
 	}
 	return texts
+}
+
+// replyError returns the error that a reply holds. A missing value is none.
+func replyError(m *rueidis.RedisMessage) error {
+	if m.IsNil() {
+		return nil
+	}
+	return m.Error()
 }

@@ -20,20 +20,20 @@ var commitScript string
 
 // A server that is full still runs steps that only free memory or only read, if
 // the script's first line says so.
-var scripts = map[method]luaScript{
-	script:        newScript("#!lua"),
-	scriptFreeing: newScript("#!lua flags=allow-oom"),
-	scriptReading: newScript("#!lua flags=no-writes"),
-}
+var (
+	growingScript = newScript("#!lua", "")
+	freeingScript = newScript("#!lua flags=allow-oom", "")
+	readingScript = newScript("#!lua flags=no-writes", "_RO")
+)
 
-type luaScript struct{ text, hash string }
+type luaScript struct{ text, hash, eval, evalHash string }
 
 var commentOrIndent = regexp.MustCompile(`(?m)^ +| *-- .*|^--$`)
 
-func newScript(shebang string) luaScript {
+func newScript(shebang, suffix string) *luaScript {
 	text := shebang + "\n" + commentOrIndent.ReplaceAllString(commitScript, "")
 	sum := sha1.Sum([]byte(text))
-	return luaScript{text, hex.EncodeToString(sum[:])}
+	return &luaScript{text, hex.EncodeToString(sum[:]), "EVAL" + suffix, "EVALSHA" + suffix}
 }
 
 func (f *flight) packScript(steps []*driver.Step, m method, careful, load bool) {
@@ -41,12 +41,13 @@ func (f *flight) packScript(steps []*driver.Step, m method, careful, load bool) 
 	for _, s := range steps {
 		p.addStep(s, careful)
 	}
-	name, body := "EVALSHA", scripts[m].hash
-	if load {
-		name, body = "EVAL", scripts[m].text
+	if f.cluster != nil {
+		p.requireSettledSlot(steps)
 	}
-	if m == scriptReading {
-		name += "_RO"
+	lua := f.scripts[m]
+	name, body := lua.evalHash, lua.hash
+	if load {
+		name, body = lua.eval, lua.text
 	}
 	w := f.words.bare(name)
 	w.add(body, strconv.Itoa(len(p.keys)))
@@ -54,7 +55,8 @@ func (f *flight) packScript(steps []*driver.Step, m method, careful, load bool) 
 	w.add(string(p.code))
 	slices.Reverse(p.names)
 	p.operands = append(p.operands, p.names...)
-	f.send(routingKey(steps[0]), w.head, p.operands)
+	p.operands = append(append(p.operands, p.conditions.words...), string(p.conditions.sizes))
+	f.send(w.head, p.operands)
 	p.reset()
 }
 

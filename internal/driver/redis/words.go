@@ -2,6 +2,7 @@ package redis
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 
 	"github.com/tyke-kv/tyke/internal/driver"
@@ -38,6 +39,9 @@ var names = [...]string{
 }
 
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }
+
+// count writes a count or an index of elements, which Kvrocks limits to 32 bits.
+func count(n int64) string { return itoa(min(max(n, -math.MaxInt32), math.MaxInt32)) }
 
 // pick chooses by a flag.
 func pick(c *driver.Command, flag driver.Flags, with, without string) string {
@@ -111,19 +115,19 @@ func (w *words) of(c *driver.Command, scripted bool) *words {
 	case driver.HScan, driver.SScan, driver.ZScan:
 		w.start(names[c.Op], c.Key, cmp.Or(c.Value, "0"), "COUNT", itoa(c.N))
 	case driver.LRange, driver.LTrim:
-		w.start(names[c.Op], c.Key, itoa(c.N), itoa(c.M))
+		w.start(names[c.Op], c.Key, count(c.N), count(c.M))
 	case driver.LPush:
 		w.start(pick(c, driver.Front, "LPUSH", "RPUSH"), c.Key).tail = c.Args
 	case driver.LPop:
-		w.start(pick(c, driver.Front, "LPOP", "RPOP"), c.Key, itoa(c.N))
+		w.start(pick(c, driver.Front, "LPOP", "RPOP"), c.Key, count(c.N))
 	case driver.LRem:
-		w.start("LREM", c.Key, itoa(c.N), c.Value)
+		w.start("LREM", c.Key, count(c.N), c.Value)
 	case driver.LMove:
 		w.start("LMOVE", c.Keys[0], c.Key, pick(c, driver.FromFront, "LEFT", "RIGHT"), pick(c, driver.Front, "LEFT", "RIGHT")).keyed = false
 	case driver.ZRank:
 		w.start(pick(c, driver.Highest, "ZREVRANK", "ZRANK"), c.Key, c.Field)
 	case driver.ZPop:
-		w.start(pick(c, driver.Highest, "ZPOPMAX", "ZPOPMIN"), c.Key, itoa(c.N))
+		w.start(pick(c, driver.Highest, "ZPOPMAX", "ZPOPMIN"), c.Key, count(c.N))
 	case driver.ZIncr:
 		w.start("ZINCRBY", c.Key, c.Value, c.Field)
 	case driver.ZAdd:
@@ -177,7 +181,7 @@ func (w *words) zadd(c *driver.Command) {
 func (w *words) zrange(key string, r *driver.Range) *words {
 	w.start("ZRANGE", key).bounds(r)
 	if r.By != driver.ByRank {
-		w.add([...]string{driver.ByScore: "BYSCORE", "BYLEX"}[r.By], "LIMIT", itoa(r.Offset), itoa(r.Limit))
+		w.add([...]string{driver.ByScore: "BYSCORE", "BYLEX"}[r.By], "LIMIT", count(r.Offset), count(r.Limit))
 	}
 	if r.Reverse {
 		w.add("REV")
@@ -188,7 +192,7 @@ func (w *words) zrange(key string, r *driver.Range) *words {
 func (w *words) bounds(r *driver.Range) {
 	switch {
 	case r.By == driver.ByRank:
-		w.add(itoa(r.Start), itoa(r.Stop))
+		w.add(count(r.Start), count(r.Stop))
 	case r.Reverse:
 		w.bound(r.By, &r.Max, "+")
 		w.bound(r.By, &r.Min, "-")

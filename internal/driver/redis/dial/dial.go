@@ -91,7 +91,7 @@ func (t *target) open(ctx context.Context) (rueidis.Client, error) {
 		client.Close()
 		err = errPartialRESP3
 	}
-	if !stop() {
+	if err = Impersonal(err); !stop() {
 		if err == nil {
 			client.Close()
 		}
@@ -183,14 +183,14 @@ func (d *dialer) dial(ctx context.Context, addr string, tcp *net.Dialer, config 
 
 	conn, err := d.connect(ctx, addr, tcp, config)
 	if err != nil {
-		return nil, err
+		return nil, &ending{error: err}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.open {
 		d.spare = append(d.spare, context.AfterFunc(d.aborted, func() { _ = conn.Close() }))
 	}
-	return conn, nil
+	return newConn(conn), nil
 }
 
 func (t *target) connect(ctx context.Context, addr string, tcp *net.Dialer, config *tls.Config) (net.Conn, error) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/redis/rueidis"
-)
 
-const slotCount = 16384
+	"github.com/tyke-kv/tyke/internal/driver"
+)
 
 // A view is what one node believes about its Cluster. Redis pushes no word of a
 // change, so sessions poll for views and compare them.
@@ -48,18 +48,18 @@ func parseView(nodes string) view {
 	return view{layout: strings.Join(layout, "\n"), peers: strings.Join(peers, " "), joined: 2*reached > owners}
 }
 
-// A slotRange is the slots from first to last, and the address of their primary.
-type slotRange struct {
-	first, last int64
-	addr        string
+// A SlotRange is the slots from First to Last, and the address of their primary.
+type SlotRange struct {
+	First, Last int64
+	Addr        string
 }
 
-// askSlots returns the slots' owners according to the node at addr, named as
-// rueidis names them. It returns none if the node does not tell.
-func askSlots(ctx context.Context, conn rueidis.DedicatedClient, addr string) []slotRange {
-	rows, _ := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
+// AskSlots returns the slots' owners according to the node at addr, named as
+// rueidis names them.
+func AskSlots(ctx context.Context, conn rueidis.CommandClient, addr string) ([]SlotRange, error) {
+	rows, err := conn.Do(ctx, conn.B().ClusterSlots().Build()).ToArray()
 	askedHost, _, _ := net.SplitHostPort(addr)
-	var ranges []slotRange
+	var ranges []SlotRange
 	for _, row := range rows {
 		fields, _ := row.ToArray()
 		if len(fields) < 3 {
@@ -73,11 +73,11 @@ func askSlots(ctx context.Context, conn rueidis.DedicatedClient, addr string) []
 		last, _ := fields[1].AsInt64()
 		host, _ := owner[0].ToString()
 		port, _ := owner[1].AsInt64()
-		ranges = append(ranges, slotRange{
-			first: max(first, 0),
-			last:  min(last, slotCount-1),
-			addr:  net.JoinHostPort(cmp.Or(host, askedHost), strconv.FormatInt(port, 10)),
+		ranges = append(ranges, SlotRange{
+			First: max(first, 0),
+			Last:  min(last, driver.Slots-1),
+			Addr:  net.JoinHostPort(cmp.Or(host, askedHost), strconv.FormatInt(port, 10)),
 		})
 	}
-	return ranges
+	return ranges, err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/driver/redis/dial"
 )
 
 const (
@@ -154,7 +155,7 @@ func unavailable(err error) error {
 	if errors.Is(err, driver.ErrClosed) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, driver.ErrUnavailable) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", driver.ErrUnavailable, err)
+	return fmt.Errorf("%w: %w", driver.ErrUnavailable, dial.Impersonal(err))
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)

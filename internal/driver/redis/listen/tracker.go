@@ -260,7 +260,8 @@ func (t *tracker) follow(ctx context.Context, conn rueidis.DedicatedClient, know
 	layout := parseView(nodes).layout
 	if layout != known {
 		t.wakeAll()
-		t.watches.learn(askSlots(ctx, conn, t.addr))
+		ranges, _ := AskSlots(ctx, conn, t.addr) // a wrong guess only costs a redirection
+		t.watches.learn(ranges)
 	}
 	return layout, nil
 }

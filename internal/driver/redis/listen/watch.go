@@ -76,7 +76,7 @@ func (w *watches) init(l *Listener) {
 	w.l = l
 	w.trackers, w.reporting = map[string]*tracker{}, map[*tracker]struct{}{}
 	if l.cluster {
-		w.owners = make([]string, slotCount)
+		w.owners = make([]string, driver.Slots)
 	}
 }
 
@@ -131,7 +131,7 @@ func (w *watches) redirect(ctx context.Context, key string, reply *rueidis.Redis
 	addr, moved := reply.IsMoved()
 	if moved {
 		slot := int64(driver.Slot(key))
-		w.learn([]slotRange{{first: slot, last: slot, addr: addr}})
+		w.learn([]SlotRange{{First: slot, Last: slot, Addr: addr}})
 	} else if addr, asking = reply.IsAsk(); !asking {
 		return "", false
 	}
@@ -142,12 +142,12 @@ func (w *watches) redirect(ctx context.Context, key string, reply *rueidis.Redis
 	return addr, asking
 }
 
-func (w *watches) learn(ranges []slotRange) {
+func (w *watches) learn(ranges []SlotRange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range ranges {
-		for slot := r.first; slot <= r.last; slot++ {
-			w.owners[slot] = r.addr
+		for slot := r.First; slot <= r.Last; slot++ {
+			w.owners[slot] = r.Addr
 		}
 	}
 }
