@@ -40,12 +40,16 @@ func isLeaf(t reflect.Type) bool {
 	return t.PkgPath() == compositeType.PkgPath() && reflect.PointerTo(t).Implements(reflect.TypeFor[leaf]())
 }
 
+// embedded reports whether a field is its struct's own shape, rather than a part.
+// The only named field that this package shows to a declaration is an [Opaque]'s.
+func embedded(f reflect.StructField) bool { return f.Anonymous || f.PkgPath == compositeType.PkgPath() }
+
 func isComposite(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct || isLeaf(t) {
 		return t == compositeType
 	}
 	for f := range t.Fields() {
-		if f.Anonymous && isComposite(f.Type) {
+		if embedded(f) && isComposite(f.Type) {
 			return true
 		}
 	}
@@ -93,7 +97,7 @@ func (d *declaration) bindOne(v reflect.Value, p *part) {
 	}
 	shapes := 0
 	for f, field := range d.shapeFields(v) {
-		if shapes++; shapes > 1 || !f.Anonymous {
+		if shapes++; shapes > 1 || !embedded(f) {
 			d.fail(fmt.Errorf("%v has the part %s, so it must embed tyke.Composite", v.Type(), f.Name))
 			return
 		}
@@ -136,7 +140,7 @@ func (b binder) bindParts(v reflect.Value, owner *part, path string) {
 	}
 	for f, field := range b.shapeFields(v) {
 		tag, options, _ := strings.Cut(f.Tag.Get("tyke"), ",")
-		if f.Anonymous && tag == "" && isComposite(f.Type) {
+		if embedded(f) && tag == "" && isComposite(f.Type) {
 			b.bindParts(field, owner, path)
 			continue
 		}

@@ -81,6 +81,17 @@ func (k keyed) ExpireAt(t time.Time) Command[bool] {
 	return p.setDeadline(driver.Command{Op: driver.Expire, N: t.Add(time.Millisecond - 1).UnixMilli()})
 }
 
+// Extend makes a shape last for at least d more, and then expire: it sets the
+// deadline unless there is a later one. A missing key stays missing.
+func Extend(shape Shape, d time.Duration) Action {
+	ms, err := millis(d)
+	at := shape.handle().failing(err)
+	expire := func(condition driver.Flags) plan {
+		return at.setDeadline(driver.Command{Op: driver.Expire, Flags: driver.FromNow | condition, N: ms}).write
+	}
+	return Action{followedBy(expire(driver.IfAbsent), expire(driver.IfHigher))}
+}
+
 // Persist removes the key's deadline, and reports whether it had one. Under
 // [SlidingTTL], the next write sets one again.
 func (k keyed) Persist() Command[bool] {

@@ -18,7 +18,7 @@ const (
 	Exists   // Key, Keys → Int, how many exist
 	Delete   // Key, Keys → Int, how many existed
 	Deadline // → Int, Unix milliseconds; -1 without one, -2 without the key
-	Expire   // N, Unix milliseconds or FromNow → Int 1 if the key existed; a deadline not after now deletes it
+	Expire   // N, Unix milliseconds or FromNow; IfAbsent or IfHigher (of a deadline; with FromNow) → Int 1 if set; a deadline not after now deletes it
 	Persist  // → Int 1 if there was a deadline
 
 	Get      // → Str or Nil

@@ -33,11 +33,14 @@ func (c *call) deadline() {
 }
 
 func (c *call) expire() {
-	c.count(c.e.exists())
 	deadline, now := c.N, c.txn.millis()
 	if c.Has(driver.FromNow) {
 		deadline += now
 	}
+	if old := c.e.deadline; c.Has(driver.IfAbsent) && old != 0 || c.Has(driver.IfHigher) && (old == 0 || old >= deadline) {
+		return
+	}
+	c.count(c.e.exists())
 	if deadline <= now {
 		c.e.clear()
 	}

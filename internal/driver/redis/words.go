@@ -95,7 +95,9 @@ func (w *words) of(c *driver.Command, scripted bool) *words {
 		}
 	case driver.Expire:
 		if c.Has(driver.FromNow) {
-			return w.expireIn(c.Key, c.N, scripted)
+			w.expireIn(c.Key, c.N, scripted).addIf(c, driver.IfAbsent, "NX")
+			w.addIf(c, driver.IfHigher, "GT")
+			return w
 		}
 		w.start("PEXPIREAT", c.Key, itoa(c.N))
 	case driver.Publish:

@@ -1,0 +1,99 @@
+package locks_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/internal/testserver"
+	"github.com/tyke-kv/tyke/locks"
+)
+
+// proxied returns a DB behind a proxy, and one that reaches the same data directly.
+func proxied(t *testing.T) (proxy *testserver.Proxy, far, near *tyke.DB) {
+	data := testbackend.Redis.New(t)
+	proxy = testserver.NewProxy(t, testserver.SharedRedis(t).Addr)
+	far = must(tyke.Open(t.Context(), proxy.URL(data.URL), tyke.Prefix(data.Prefix)))
+	t.Cleanup(func() { far.Close() })
+	return proxy, far, data.Open(t)
+}
+
+func TestLostReplies(t *testing.T) {
+	ctx := t.Context()
+	proxy, far, near := proxied(t)
+	wantErr(t, "warming up", must(mutex.Try(ctx, far)).Release(ctx), nil)
+	for _, cut := range []testserver.Cut{testserver.BeforeRequest, testserver.BeforeReply} {
+		for _, acquire := range []func(context.Context, *tyke.DB) (locks.Lease, error){mutex.Try, mutex.Acquire} {
+			start := time.Now()
+			wasCut := proxy.CutNext(cut, "ZADD")
+			lease := must(acquire(ctx, far))
+			<-wasCut
+			if time.Since(start) > 9*time.Second {
+				t.Error("it waited for its own lease to run out")
+			}
+			wantErr(t, "a rival", errOf(mutex.Try(ctx, near)), locks.ErrHeld)
+			wasCut = proxy.CutNext(cut, "ZREM")
+			wantErr(t, "Release", lease.Release(ctx), nil)
+			<-wasCut
+			wantErr(t, "the rival afterwards", must(mutex.Try(ctx, near)).Release(ctx), nil)
+		}
+	}
+}
+
+func TestHolderIsCancelledBeforeAnotherAcquires(t *testing.T) {
+	ctx := t.Context()
+	proxy, far, near := proxied(t)
+	first := must(brief.Acquire(ctx, far))
+	resume := proxy.Stall()
+	second := must(brief.Acquire(ctx, near))
+	wantErr(t, "the first holder's context", context.Cause(first.Context()), locks.ErrLost)
+	resume()
+	wantErr(t, "the first holder's Release", first.Release(ctx), locks.ErrLost)
+	if wantErr(t, "the second holder's Release", second.Release(ctx), nil); second.Token() <= first.Token() {
+		t.Error("the token did not rise")
+	}
+}
+
+func TestUnreachableIsNotHeld(t *testing.T) {
+	proxy, far, _ := proxied(t)
+	proxy.Close()
+	if _, err := mutex.Acquire(t.Context(), far); !errors.Is(err, tyke.ErrUnavailable) || errors.Is(err, locks.ErrHeld) {
+		t.Errorf("got %v, want ErrUnavailable", err)
+	}
+}
+
+func TestWaitersDoNotSpin(t *testing.T) {
+	ctx := t.Context()
+	proxy, far, near := proxied(t)
+	lease := must(mutex.Acquire(ctx, near))
+	done := make(chan error)
+	for range 20 {
+		go func() { done <- mutex.With(ctx, far, func(context.Context, locks.Lease) error { return nil }) }()
+	}
+	awaitEntries(t, near, mutex, 2)
+	before := proxy.RoundTrips()
+	time.Sleep(time.Second)
+	if n := proxy.RoundTrips() - before; n > 30 {
+		t.Errorf("20 waiters made %d round trips in a second", n)
+	}
+	wantErr(t, "Release", lease.Release(ctx), nil)
+	for range 20 {
+		wantErr(t, "With", <-done, nil)
+	}
+}
+
+// During a deploy, two programs may declare one lock with different lease times.
+func TestShorterLeaseDoesNotCutALongerOne(t *testing.T) {
+	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
+		ctx, db := t.Context(), data.Open(t)
+		hasty := tyke.Key[locks.RWMutex](tyke.NewSchema("{app}"), "rw", locks.LeaseTime(shortLease))
+		defer must(rw.TryRead(ctx, db)).Release(ctx)
+		defer must(hasty.TryRead(ctx, db)).Release(ctx)
+		if ttl := must(stored(rw.Key()).TTL().Do(ctx, db)); ttl <= shortLease || ttl == tyke.Forever {
+			t.Errorf("the key has %v left", ttl)
+		}
+	})
+}
