@@ -111,8 +111,12 @@ func exerciseNumber(t *T, n tyke.Number[int64]) {
 }
 
 func keepsRange[N tyke.Numeric](t *T, lowest, highest N) {
+	type inHash struct {
+		tyke.Composite
+		N tyke.Number[N]
+	}
 	s := newSchema()
-	for _, n := range []tyke.Number[N]{tyke.Key[tyke.Number[N]](s, "n"), tyke.Key[tyke.Counters[int, N]](s, "h").At(1)} {
+	for _, n := range []tyke.Number[N]{tyke.Key[tyke.Number[N]](s, "n"), tyke.Key[inHash](s, "h").N} {
 		t.do(n.Set(highest - 1))
 		want(t, n.Incr(1), highest)
 		t.blames(t.fails(n.Incr(1), tyke.ErrOverflow), n)

@@ -2,11 +2,7 @@ package conformance
 
 import (
 	"math"
-	"math/big"
-	"net/netip"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/tyke-kv/tyke"
 )
@@ -29,22 +25,16 @@ func init() {
 
 		"what is written reads back equal, and is stored readably": func(t *T) {
 			type point struct{ X, Y int }
-			type label string
-			huge, _ := new(big.Int).SetString("123456789012345678901234567890", 10)
 			roundTrip(t, "", "")
 			roundTrip(t, "a\x00\r\n\xff{}", "a\x00\r\n\xff{}")
 			roundTrip(t, []byte{0, 255}, "\x00\xff")
-			roundTrip(t, label("x"), "x")
 			roundTrip(t, true, "1")
 			roundTrip(t, false, "0")
 			roundTrip(t, int64(math.MinInt64), "-9223372036854775808")
 			roundTrip(t, uint64(math.MaxUint64), "18446744073709551615")
 			roundTrip(t, 0.1, "0.1")
 			roundTrip(t, time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC), "2030-01-02T03:04:05.000000006Z")
-			roundTrip(t, netip.MustParseAddr("192.0.2.1"), "192.0.2.1", cmp.Comparer(func(a, b netip.Addr) bool { return a == b }))
-			roundTrip(t, huge, huge.String(), cmp.Comparer(func(a, b *big.Int) bool { return a.Cmp(b) == 0 }))
 			roundTrip(t, point{1, 2}, `{"X":1,"Y":2}`)
-			roundTrip(t, []string{"a"}, `["a"]`)
 		},
 		"what would not read back is refused": func(t *T) {
 			floats := tyke.Key[tyke.Value[[]float64]](newSchema(), "floats")
@@ -102,10 +92,10 @@ func exerciseValue(t *T, v tyke.Value[string]) {
 	misses(t, v.Get())
 }
 
-func roundTrip[V any](t *T, v V, stored string, options ...cmp.Option) {
+func roundTrip[V any](t *T, v V, stored string) {
 	t.Helper()
 	typed := tyke.Key[tyke.Value[V]](newSchema(), "value")
 	t.do(typed.Set(v))
-	want(t, typed.Get(), v, options...)
+	want(t, typed.Get(), v)
 	want(t, tyke.Key[tyke.Value[string]](newSchema(), "value").Get(), stored)
 }

@@ -52,42 +52,58 @@ type result[V any] interface {
 	Go(context.Context, *tyke.DB) *tyke.Future[V]
 }
 
-// try runs a query or a command in the case's way.
-func try[V any](t *T, op result[V]) (v V, err error) {
+// try runs a query or a command in the case's way. Most ways see the result as
+// an any, since each type that they saw would be compiled anew.
+func try[V any](t *T, op result[V]) (V, error) {
+	var boxed any
+	var err error
 	q, reads := op.(tyke.Query[V])
-	c, _ := op.(tyke.Command[V])
-	into := func(dst *V) tyke.Op {
-		if reads {
-			return q.Into(dst)
-		}
-		return c.Into(dst)
-	}
-	switch {
+	switch c, _ := op.(tyke.Command[V]); {
 	case t.way == inFuture:
 		return op.Go(t.ctx, t.db).Wait()
 	case t.way == alone && reads:
 		return q.Do(t.ctx, t.db)
 	case t.way == alone:
 		return c.Do(t.ctx, t.db)
-	case t.way == inGather && reads:
-		return tyke.Gather(func(v *V) []tyke.ReadOp { return []tyke.ReadOp{company.Get(), q.Into(v)} }).Do(t.ctx, t.db)
-	case t.way == inGather:
-		return tyke.Collect(func(v *V) []tyke.Op { return []tyke.Op{c.Into(v), company.Get()} }).Do(t.ctx, t.db)
-	case t.way == inEach && reads:
-		both, err := tyke.Each([]tyke.Query[V]{q, q}, itself).Do(t.ctx, t.db)
+	case reads:
+		boxed, err = t.read(tyke.Transform(q, box))
+	default:
+		boxed, err = t.write(tyke.TransformCommand(c, box))
+	}
+	v, _ := boxed.(V)
+	return v, err
+}
+
+func box[V any](v V) (any, error) { return v, nil }
+
+func (t *T) read(q tyke.Query[any]) (v any, err error) {
+	switch t.way {
+	case inGather:
+		return tyke.Gather(func(v *any) []tyke.ReadOp { return []tyke.ReadOp{company.Get(), q.Into(v)} }).Do(t.ctx, t.db)
+	case inEach:
+		both, err := tyke.Each([]tyke.Query[any]{q, q}, itself).Do(t.ctx, t.db)
 		if len(both) == 2 {
 			v = both[1]
 		}
 		return v, err
-	case t.way == inTransaction && reads:
-		return readAndCommit(t, q)
+	case inTransaction:
+		return t.readAndCommit(q)
+	default:
+		err = t.run(q.Into(&v))
+		return v, err
 	}
-	err = t.run(into(&v))
+}
+
+func (t *T) write(c tyke.Command[any]) (v any, err error) {
+	if t.way == inGather {
+		return tyke.Collect(func(v *any) []tyke.Op { return []tyke.Op{c.Into(v), company.Get()} }).Do(t.ctx, t.db)
+	}
+	err = t.run(c.Into(&v))
 	return v, err
 }
 
 // readAndCommit runs q in a read phase, whose commit must find the answer unchanged.
-func readAndCommit[V any](t *T, q tyke.Query[V]) (v V, err error) {
+func (t *T) readAndCommit(q tyke.Query[any]) (v any, err error) {
 	runs := 0
 	failure := tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 		if runs++; runs > 1 {
