@@ -1,4 +1,4 @@
-package tyke_test
+package conformance_test
 
 import (
 	"testing"
