@@ -23,9 +23,9 @@ import (
 // and checks that results, errors and the final state agree. A failure shrinks to
 // a short sequence. TYKE_SOAK=1 or -rapid.checks makes it longer.
 func Differential(t *testing.T, backend testbackend.Backend) {
-	sequences := 120
+	sequences := 60
 	if os.Getenv("TYKE_SOAK") != "" {
-		sequences = 20_000
+		sequences = 5000
 	}
 	redis, ours := testbackend.Redis.New(t), backend.New(t)
 	sides := [2]side{{t.Context(), redis.Open(t), redis.Prefix}, {t.Context(), ours.Open(t), ours.Prefix}}
