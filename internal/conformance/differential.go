@@ -163,7 +163,6 @@ func (s side) transact(r *rapid.T, p plot) (log []outcome) {
 		if log == nil {
 			log = s.run(tyke.Pipeline, p.outside...)
 		}
-		log = append(log, seen...)
 		return tyke.Atomic(slices.Concat(repeated, writes)...), nil
 	})).Do(s.ctx, s.db)
 	if err == nil {
@@ -171,7 +170,7 @@ func (s side) transact(r *rapid.T, p plot) (log []outcome) {
 			r.Fatalf("a transaction committed on reads that did not hold (-read phase +commit):\n%.3000s", diff)
 		}
 	}
-	return slices.Concat(log, resultsBefore(), results(), []outcome{s.failure(err)})
+	return slices.Concat(log, seen, resultsBefore(), results(), []outcome{s.failure(err)})
 }
 
 // step draws one step, which can then run on either side.
