@@ -26,7 +26,9 @@ func (q Query[T]) Cached() Query[T] {
 func cached(p plan) plan {
 	build := p.build
 	if build == nil {
-		p.cmd.Flags |= driver.Cached
+		if p.cmd.Flags |= driver.Cached; p.cmd.Op == driver.HGetAll {
+			p.cmd.Flags |= driver.Fleeting // it becomes a struct or a map
+		}
 		return p
 	}
 	return plan{build: func(s *step) result {

@@ -137,7 +137,7 @@ func (p *phase) answer(s *step) (settled bool) {
 	settled = true
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
-		if cmd.Flags &^= driver.Quiet | driver.Cached; owner.cachedPhases {
+		if cmd.Flags &^= driver.Quiet | driver.Cached | driver.Fleeting; owner.cachedPhases {
 			cmd.Flags |= driver.Cached
 		}
 		switch _, verdict := owner.ledger.Answer(owner.Commands, cmd); {

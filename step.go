@@ -80,7 +80,7 @@ func (s *step) reset() {
 	clear(s.Checks)
 	clear(s.Commands)
 	clear(s.Replies)
-	s.Step = driver.Step{Checks: s.Checks[:0], Commands: s.Commands[:0], Replies: s.Replies[:0]}
+	s.Step = driver.Step{Checks: s.Checks[:0], Commands: s.Commands[:0], Replies: s.Replies[:0], Spare: s.Spare}
 	s.attempt = attempt{reads: s.reads[:0]}
 }
 

@@ -111,6 +111,13 @@ func init() {
 			twice(t, name.Get(), "ada")
 		},
 		"changing a result harms nobody": func(t *T) {
+			t.do(hash.At("a").Set(1), who.Set(profile{Name: "eve"}))
+			twice(t, hash.Get(), map[string]int{"a": 1})
+			twice(t, who.Get(), profile{Name: "eve"})
+			entries := get(t, hash.Get().Cached())
+			twice(t, who.Get(), profile{Name: "eve"})
+			equal(t, "an earlier result", entries, map[string]int{"a": 1})
+
 			t.do(blob.Set([]byte("abc")), who.Set(profile{"ada", []string{"x"}}), set(0).Add("a"))
 			for range 3 {
 				bytes, p := get(t, blob.Get().Cached()), get(t, who.Get().Cached())

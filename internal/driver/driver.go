@@ -57,6 +57,8 @@ type Step struct {
 
 	Replies []Reply // one per command; allocated by the caller, zeroed
 	Err     error   // a *Failure if one check or command is the cause
+
+	Spare []string // room that a driver may grow and use for a Fleeting reply; the caller keeps it
 }
 
 // Writes reports whether the step can change anything.

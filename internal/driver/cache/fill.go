@@ -119,7 +119,7 @@ func (f *fetch) finish(t *table, read uint64, sent instant) {
 			e.latestRead.Store(read)
 			t.publish(e, reply)
 		case f.Err == nil:
-			if held := t.find(ask(cmd), received); held != nil && cmd.SameReply(new(held.reply.unpack()), reply) {
+			if held := t.find(ask(cmd), received); held != nil && cmd.SameReply(new(held.reply.unpack(nil)), reply) {
 				held.latestRead.Store(read)
 			}
 		}

@@ -34,11 +34,12 @@ func pack(key string, r *driver.Reply) (string, packed) {
 	}
 }
 
-// unpack returns a reply that shares only strings, so its user may change it.
-func (p *packed) unpack() driver.Reply {
+// unpack returns a reply that shares only strings, so its user may change it. Its
+// List takes room, if that is large enough.
+func (p *packed) unpack(room []string) driver.Reply {
 	r := driver.Reply{Nil: p.isNil, Int: p.number, Str: p.str, Found: slices.Clone(p.found)}
 	if p.count > 0 {
-		r.List = make([]string, p.count)
+		r.List = slices.Grow(room, p.count)[:p.count]
 	}
 	rest := p.elements
 	for i := range r.List {

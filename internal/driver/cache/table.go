@@ -25,7 +25,7 @@ type question struct {
 }
 
 func ask(c *driver.Command) question {
-	flags := c.Flags &^ (driver.Quiet | driver.Cached)
+	flags := c.Flags &^ (driver.Quiet | driver.Cached | driver.Fleeting)
 	if flags == 0 && c.Value == "" && len(c.Args) == 0 && c.N == 0 && c.M == 0 && c.Extra == nil {
 		return question{c.Op, c.Key, c.Field}
 	}
