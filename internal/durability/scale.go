@@ -33,8 +33,10 @@ var shapes = []shape{{
 	read:  func(i int) tyke.Query[int] { return keyOf(i).Get() },
 	write: func(i int) tyke.Op { return keyOf(i).Set(i) },
 }, {
-	name:  "hash",
-	add:   func(all []int) tyke.Op { return tyke.ForEach(all, func(i int) tyke.Action { return hash.At(i).Set(i) }) },
+	name: "hash",
+	add: func(all []int) tyke.Op {
+		return tyke.ForEach(all, func(i int) tyke.Action { return hash.At(i).Set(i) })
+	},
 	read:  func(i int) tyke.Query[int] { return hash.At(i).Get() },
 	write: func(i int) tyke.Op { return tyke.Atomic(hash.Remove(i), hash.At(i).Set(i)) },
 }, {

@@ -124,7 +124,7 @@ func (l *listener) run(ctx context.Context, bell *fsnotify.Watcher) {
 	for {
 		select {
 		case <-bell.Events:
-		case <-bell.Errors: // rings were lost
+		case <-bell.Errors: //nolint:errcheck // rings were lost, and the log has all
 		case <-poll.C:
 		case <-ctx.Done():
 			return
