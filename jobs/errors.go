@@ -40,7 +40,8 @@ type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
 
-// Snooze, as a handler's error, runs the job again after d. It uses up no attempt.
+// Snooze returns an error for a handler, which runs the job again after d. It
+// uses up no attempt.
 func Snooze(d time.Duration) error { return snooze(d) }
 
 type snooze time.Duration

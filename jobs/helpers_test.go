@@ -139,11 +139,11 @@ func (f *fixture) await(ticket jobs.Ticket[string]) string {
 	return result
 }
 
-func (f *fixture) awaitError(ticket jobs.Ticket[string], target error) error {
+func (f *fixture) awaitError(ticket jobs.Ticket[string], target error) (text string) {
 	f.Helper()
 	_, err := task.Await(f.ctx, f.db, ticket)
 	f.is(err, target)
-	return err
+	return err.Error()
 }
 
 func (f *fixture) job(ticket jobs.Ticket[string]) jobs.Job {

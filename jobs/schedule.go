@@ -20,7 +20,7 @@ type Schedule struct {
 	draft *draft
 }
 
-var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).WithMaxSearchYears(8)
+var cronParser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).WithMaxSearchYears(8)
 
 // Schedule declares that the queue's workers enqueue one job per tick, however
 // many they are. Ticks that pass while none runs give one job between them.

@@ -94,9 +94,9 @@ func TestFailedAttempts(t *testing.T) {
 				timeout = 10 * time.Millisecond
 			}
 			ticket := f.enqueue(arg, jobs.Attempts(3), jobs.Timeout(timeout))
-			err := f.awaitError(ticket, jobs.ErrFailed)
-			if job := f.job(ticket); job.State != jobs.Dead || job.Failures != want.failures || job.Args != arg || !strings.Contains(err.Error(), want.text) {
-				f.Errorf("%s: got %+v and %v; want %+v", arg, job, err, want)
+			text := f.awaitError(ticket, jobs.ErrFailed)
+			if job := f.job(ticket); job.State != jobs.Dead || job.Failures != want.failures || job.Args != arg || !strings.Contains(text, want.text) {
+				f.Errorf("%s: got %+v and %v; want %+v", arg, job, text, want)
 			}
 		}
 	})
@@ -154,7 +154,7 @@ func TestWritesOnAnotherSlotAreNotRetried(t *testing.T) {
 	far := tyke.Key[tyke.Number[int]](tyke.NewSchema(""), "far")
 	ticket := f.enqueue("")
 	f.drain(func(ctx context.Context, _ string) (string, error) { return "", jobs.OnSuccess(ctx, far.Incr(1)) })
-	equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrFailed).Error(), tyke.ErrCrossSlot.Error()), true)
+	equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrFailed), tyke.ErrCrossSlot.Error()), true)
 	equal(f, f.job(ticket).Failures, 1)
 }
 
