@@ -12,7 +12,7 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// Composite, embedded in a struct of shapes, makes that struct a shape. Its
+// A Composite that is embedded in a struct of shapes makes that struct a shape. Its
 // [Value] and [Number] fields share one hash, and each other field gets a key
 // beside that hash, on the same Cluster slot. Composites may nest.
 //

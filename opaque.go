@@ -1,7 +1,7 @@
 package tyke
 
-// Opaque, embedded in a user's shape, stores an S but lends it only the method
-// Key, so that its users see no operations but its own. Embed it through an
+// An Opaque that is embedded in a user's shape stores an S, but lends it only the
+// method Key, so that its users see no operations but its own. Embed it through an
 // unexported alias, and nobody else can reach the S.
 type Opaque[S Shape] struct{ shape S }
 

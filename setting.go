@@ -2,7 +2,7 @@ package tyke
 
 import "reflect"
 
-// A Setting, as a field of a user's shape, holds the T that [With] gave to the
+// A Setting is a field of a user's shape that holds the T that [With] gave to the
 // declaration, or else a zero T. It is not stored.
 //
 // If *T has the method Declare() error, each declaration calls it once. It can

@@ -102,6 +102,14 @@ func init() {
 			t.do(s.whole())
 			t.lives(s, tyke.Forever, "a whole write removes it")
 		}),
+		"Extend only postpones a deadline, or sets a first one": onSpecimens(func(t *T, s specimen) {
+			t.do(tyke.Extend(s, hour))
+			want(t, s.Exists(), false)
+			t.do(s.partial, tyke.Extend(s, hour))
+			t.lives(s, hour, "a key without a deadline gets one")
+			t.do(tyke.Extend(s, day), tyke.Extend(s, hour))
+			t.lives(s, day, "the later deadline stands")
+		}),
 		"TTL counts from creation": onSpecimens(func(t *T, s specimen) {
 			t.do(s.partial)
 			t.lives(s, day, "a partial write that creates the key sets it")

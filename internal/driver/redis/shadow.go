@@ -131,6 +131,14 @@ func (k *shadow) expire(deadline int64) {
 	}
 }
 
+// expireIf is expire under the condition of an Expire command.
+func (k *shadow) expireIf(c *driver.Command, deadline int64) {
+	absent, lower := k.deadline == never, 0 < k.deadline && k.deadline < deadline
+	if (absent || !c.Has(driver.IfAbsent)) && (lower || !c.Has(driver.IfHigher)) {
+		k.expire(deadline)
+	}
+}
+
 // note records the effect of one of Redis's own commands.
 func (r *rehearsal) note(c *driver.Command) {
 	k := r.key(c.Key)
@@ -143,7 +151,7 @@ func (r *rehearsal) note(c *driver.Command) {
 		}
 	case driver.Expire:
 		if now := r.clock() / 1000; c.Has(driver.FromNow) {
-			k.expire(now + c.N)
+			k.expireIf(c, now+c.N)
 		} else if k.expire(c.N); c.N <= now {
 			k.wipe()
 		}
