@@ -13,6 +13,9 @@ linters:
     - revive
     - unconvert
   settings:
+    errcheck:
+      exclude-functions:
+        - (*github.com/tyke-kv/tyke/internal/conformance.T).fails # has checked the error that it returns
     nolintlint:
       require-explanation: true
       require-specific: true

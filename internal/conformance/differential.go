@@ -129,7 +129,9 @@ func bind(moves []move) ([]tyke.Op, func() []outcome) {
 	for i, m := range moves {
 		ops[i], fetchers[i] = m.into()
 	}
-	return ops, func() []outcome { return upTo(len(moves), func(i int) outcome { return outcome{Value: fetchers[i]()} }) }
+	return ops, func() []outcome {
+		return upTo(len(moves), func(i int) outcome { return outcome{Value: fetchers[i]()} })
+	}
 }
 
 // run runs the moves as one batch, and returns their results and then its error.

@@ -116,7 +116,9 @@ func setChoices(g *generator, s tyke.Set[string], options func() []tyke.WriteOpt
 }
 
 func (g *generator) set() choices {
-	draw := func() tyke.Set[string] { return key(g, func(s tyke.Set[string]) move { return readingSorted(s.Get()) }) }
+	draw := func() tyke.Set[string] {
+		return key(g, func(s tyke.Set[string]) move { return readingSorted(s.Get()) })
+	}
 	s := draw()
 	return setChoices(g, s, g.options, draw).and(g, s)
 }

@@ -76,7 +76,7 @@ func init() {
 				outside tyke.Op
 			}{
 				{ask(v.Get()), v.Set("")}, {ask(v.Get()), v.Set("x")}, {ask(v.TTL()), v.Expire(time.Hour)},
-				{ask(v.TTL()), v.Expire(2 * time.Hour)}, {ask(v.Exists()), v.Delete()}, 
+				{ask(v.TTL()), v.Expire(2 * time.Hour)}, {ask(v.Exists()), v.Delete()},
 				{ask(a.Get()), a.Set(1 << 53)}, {ask(a.Get()), a.Incr(1)},
 				{ask(h.Get()), h.At("a").Set("b")}, {ask(h.Get()), h.Set(map[string]string{"b": "a"})}, {ask(h.Len()), h.At("c").Set("")},
 				{ask(h.GetMany("b", "c")), h.Remove("c")}, {ask(h.GetMany("b", "c")), h.At("c").Set("")}, {ask(h.At("b").Get()), h.At("b").Set("z")},
