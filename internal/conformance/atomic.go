@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/tyke-kv/tyke"
 )
@@ -86,10 +87,13 @@ func init() {
 				}
 			}
 		},
-		"a whole write or a Delete replaces a key of any type": everyWay(func(t *T) {
+		"a whole write, a Delete or a past deadline replaces a key of any type": everyWay(func(t *T) {
 			t.do(oddList.Set([]int{1}), oddValue.Set("x"), oddSet.Set([]int{1}), oddHash.Set(map[string]int{"a": 1}))
 			t.do(tyke.Atomic(oddList.Delete(), oddList.PushBack(1)), tyke.Atomic(oddNumber.Set(1), oddNumber.Incr(1)))
 			want(t, oddNumber.Get(), 2)
+			t.fails(tyke.Atomic(oddSet.ExpireAt(time.Now().Add(time.Hour)), oddSet.Add(1)), tyke.ErrWrongType)
+			t.do(tyke.Atomic(oddSet.ExpireAt(time.Unix(1, 0)), oddSet.Add(1)), tyke.Atomic(oddSet.ExpireAt(time.Unix(1, 0)), oddSet.Add(2)))
+			want(t, oddSet.Get(), []int{2})
 		}),
 		"a check after a write is answered from the write, or refused": func(t *T) {
 			t.do(n.Set(5), set.Add(1), h.At("a").Set(1), z.Add("a", 1), l.PushBack(1))

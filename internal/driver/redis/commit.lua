@@ -133,7 +133,7 @@ while pc < #program do
       end
       a = a + n
       if type(reply) == 'table' and reply.err then
-        cause, detail = reply.err, key
+        if op < 4 or mode == 0 or ARGV[a] * 1000 > clock() then cause, detail = reply.err, key else a = a + 1 end
       elseif op == 0 then -- apply
         begun = true
         if mode == 1 then
@@ -164,7 +164,9 @@ while pc < #program do
         elseif low ~= '' and below(text, low) or high ~= '' and below(high, text) then
           cause = 'check'
         end
-      end -- and 4, probe, only has to succeed
+      else -- a probe only has to succeed; in mode 1, unless the next operand, a deadline, has passed
+        a = a + mode
+      end
 
     elseif op <= 8 then -- on a value, or with n odd on a hash field
       local field, cell = n % 2 == 1 and ARGV[a], nil

@@ -34,6 +34,7 @@ type keyState struct {
 	replaced bool
 	written  bool
 	length   int64 // the most that an array can have grown by
+	expires  int64 // the earliest deadline that the step gives it, which may have passed
 
 	// sums holds the increments that follow another write to their key, by field.
 	sums map[string]*driver.Command
@@ -151,10 +152,15 @@ func (p *program) probe(key string, op driver.Op) {
 	case k.made&^want != 0:
 		p.emit(opFail, 0, 0, k.index, "WRONGTYPE")
 	case k.replaced || k.proven&want != 0:
-	case want == hyperLogLogs:
-		p.call(opProbe, 0, p.words.start("PFCOUNT", key), nil)
 	default:
-		p.call(opProbe, 0, p.words.start(probes[op.Type()], key), nil)
+		name := probes[op.Type()]
+		if want == hyperLogLogs {
+			name = "PFCOUNT"
+		}
+		if p.call(opProbe, bit(k.expires > 0), p.words.start(name, key), nil); k.expires > 0 {
+			p.permitClock()
+			p.operands = append(p.operands, itoa(k.expires))
+		}
 	}
 	k.proven |= want
 }
@@ -192,6 +198,9 @@ func (p *program) noteWrite(c *driver.Command) {
 	k := p.key(c.Key)
 	if c.Op == driver.Delete || c.Replaces() && !c.Has(driver.IfAbsent) {
 		k.replaced, k.made, k.length = true, 0, 0
+	}
+	if c.Op == driver.Expire && !c.Has(driver.FromNow) && (k.expires == 0 || c.N < k.expires) {
+		k.expires = c.N
 	}
 	if creates(c) {
 		k.made = familyOf(c.Op)
