@@ -17,17 +17,20 @@ func Aside(op Op) Query[struct{}] {
 
 // Once is [Aside] until op has succeeded on a [DB], and costs nothing on that DB
 // afterwards. It suits a fact that never changes, such as the format of stored
-// data. If op ends in [ErrNotFound], the holder goes on, and op runs again next
-// time. Concurrent callers may each run it.
+// data. If op ends in [ErrNotFound], the holder goes on, and op runs again in the
+// next step. Concurrent callers may each run it.
 //
 // A DB remembers each Once that has succeeded, so make it at declaration.
 func Once(op Op) Query[struct{}] {
 	token := &op
 	return Query[none]{read: plan{build: func(s *step) result {
-		if _, done := s.db.succeeded.Load(token); !done {
-			if err := s.runAside(op); err == nil {
+		if _, done := s.db.succeeded.Load(token); !done && s.missed != token {
+			switch err := s.runAside(op); {
+			case err == nil:
 				s.db.succeeded.Store(token, nil)
-			} else if !onlyMisses(err) {
+			case onlyMisses(err):
+				s.missed = token
+			default:
 				s.refuse(err)
 			}
 		}

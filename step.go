@@ -41,6 +41,7 @@ type attempt struct {
 	cachedPhases bool   // the reads of its read phases may come from the cache
 	title        string // of an operation that its commands do not name
 	implied      int    // how many of its commands no operation asked for
+	missed       *Op    // the latest [Once] that ended in a miss, which a batch need not repeat
 
 	refusal error           // why the step cannot be sent
 	err     error           // the outcome
