@@ -1,0 +1,247 @@
+package documents
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// A Report is what [Collection.Check] or [Collection.Repair] found.
+type Report struct {
+	Problems int
+	Examples []Problem // the first 100
+}
+
+// A Problem is a difference between a document and what is kept about it.
+type Problem struct {
+	Key   string // of the document, which may be missing
+	Index string // empty if it concerns none in particular
+	What  string
+}
+
+func (p Problem) String() string {
+	if p.Index == "" {
+		return fmt.Sprintf("%q: %s", p.Key, p.What)
+	}
+	return fmt.Sprintf("%q: index %q: %s", p.Key, p.Index, p.What)
+}
+
+// Check compares the indexes with the documents, and changes nothing. Other writes
+// may go on, and cause no false alarm. Its time grows with the collection and, on
+// Redis, with the whole database for each partition; its memory does not.
+func (c Collection[ID, T]) Check(ctx context.Context, db *tyke.DB) (Report, error) {
+	return (&audit{scope: c.scope, chore: chore{db: db}}).run(ctx)
+}
+
+// Repair is Check, but makes the indexes agree with the documents, which it never
+// changes. It includes a [Collection.Build], and treats duplicates as that does. It
+// also removes the entries of indexes that are no longer declared.
+func (c Collection[ID, T]) Repair(ctx context.Context, db *tyke.DB) (Report, error) {
+	a := &audit{scope: c.scope, chore: chore{db: db}, repair: true}
+	report, err := a.run(ctx)
+	if err == nil {
+		err = c.Build(ctx, db, nil)
+	}
+	return report, err
+}
+
+// An audit compares each index with the stored entries, and those with the documents.
+type audit struct {
+	scope
+	chore
+	repair bool
+	report Report
+}
+
+func (a *audit) run(ctx context.Context) (Report, error) {
+	if err := a.read(ctx, a.db); err != nil {
+		return Report{}, err
+	}
+	for _, site := range a.sites() {
+		for _, x := range append([]*index{creation}, a.indexes...) {
+			if err := inBatches(ctx, &a.chore, a.listings(ctx, site, x), a.strays(site, x), a.note); err != nil {
+				return a.report, err
+			}
+		}
+		listed := mapped(a.entries.at(site).All(ctx, a.db), func(e tyke.Entry[string, entries]) string { return e.Key })
+		if err := inBatches(ctx, &a.chore, listed, a.inspect(site, true), a.note); err != nil {
+			return a.report, err
+		}
+		if err := inBatches(ctx, &a.chore, a.records.ids(ctx, a.db, site), a.inspect(site, false), a.note); err != nil {
+			return a.report, err
+		}
+	}
+	return a.report, a.clash
+}
+
+func (a *audit) note(_ int, found []Problem) {
+	const examples = 100
+	a.report.Problems += len(found)
+	a.report.Examples = append(a.report.Examples, found[:min(len(found), examples-len(a.report.Examples))]...)
+}
+
+func (a *audit) problem(id, index, what string) Problem {
+	name, _, _ := strings.Cut(index, ".")
+	return Problem{a.record(id).Key(), name, what}
+}
+
+// A listing is a key that an index has for a document, and its member there.
+type listing struct{ key, id, member string }
+
+func (a *audit) listings(ctx context.Context, site string, x *index) iter.Seq2[listing, error] {
+	if x.unique {
+		return mapped(a.unique.at(site, x.stored).All(ctx, a.db), func(e tyke.Entry[string, string]) listing {
+			return listing{key: e.Key, id: e.Value}
+		})
+	}
+	return mapped(a.ordered.at(site, x.stored).All(ctx, a.db), func(m tyke.Scored[string]) listing {
+		key, id := a.split(m.Member)
+		return listing{key, id, m.Member}
+	})
+}
+
+func mapped[A, B any](items iter.Seq2[A, error], f func(A) B) iter.Seq2[B, error] {
+	return func(yield func(B, error) bool) {
+		for item, err := range items {
+			if !yield(f(item), err) {
+				return
+			}
+		}
+	}
+}
+
+// lists reads whether an index has a listing.
+func (a *audit) lists(site, index string, l listing) tyke.Query[bool] {
+	if !isUnique(index) {
+		return a.ordered.at(site, index).Contains(l.member)
+	}
+	return tyke.Transform(a.holderOf(index, l.key), func(id *string) (bool, error) { return id != nil && *id == l.id, nil })
+}
+
+// strays finds the listings that the stored entries do not account for.
+func (a *audit) strays(site string, x *index) task[listing] {
+	return func(ctx context.Context, r tyke.Reader, batch []listing) (found []Problem, _ tyke.Op, _ error) {
+		var present []bool
+		var stored []entries
+		err := a.read(ctx, r,
+			tyke.Each(batch, func(l listing) tyke.Query[bool] { return a.lists(site, x.stored, l) }).Into(&present),
+			tyke.Each(batch, func(l listing) tyke.Query[entries] { return a.entries.at(site).At(l.id).Get().Or("") }).Into(&stored))
+		if err != nil {
+			return nil, nil, err
+		}
+		var writes []tyke.Op
+		for i, l := range batch {
+			if !present[i] || l.key != "" && stored[i].has(x.stored, l.key) && (x.unique || l.member == a.member(l.key, l.id)) {
+				continue
+			}
+			switch found = append(found, a.problem(l.id, x.stored, "has a stray entry")); {
+			case !a.repair:
+			case x.unique:
+				writes = append(writes, a.unique.at(site, x.stored).Remove(l.key))
+			default:
+				writes = append(writes, a.ordered.at(site, x.stored).Remove(l.member))
+			}
+		}
+		return found, tyke.Atomic(writes...), nil
+	}
+}
+
+// A dossier is all that is stored about one id.
+type dossier struct {
+	id       string
+	doc      any
+	stored   entries
+	listed   map[indexKey]*bool // whether the indexes have each of the stored keys
+	signed   bool               // its signature's set has it
+	ttl      time.Duration
+	deadline bool // the set of deadlines has it
+}
+
+// inspect compares the ids that have stored entries, or those that have none, with
+// their documents.
+func (a *audit) inspect(site string, withEntries bool) task[string] {
+	return func(ctx context.Context, r tyke.Reader, ids []string) (found []Problem, _ tyke.Op, _ error) {
+		dossiers, roster, err := a.dossiers(ctx, r, site, ids, withEntries)
+		if err != nil {
+			return nil, nil, err
+		}
+		var moves []move
+		var writes []tyke.Op
+		for _, d := range dossiers {
+			m := move{id: d.id, before: d.doc, mend: true}
+			m.from = d.stored.keeping(func(index, key string) bool { return *d.listed[indexKey{index, key}] })
+			if d.doc != nil {
+				m.to = a.entriesFor(d.doc, d.stored.created())
+			}
+			problems := a.judge(d, m, roster)
+			if found = append(found, problems...); len(problems) > 0 || m.from != m.to {
+				moves = append(moves, m)
+			}
+			if d.doc != nil && d.ttl == tyke.Forever && d.deadline {
+				writes = append(writes, a.deadlines.at(site).Remove(d.id))
+			} else if d.doc != nil && d.ttl != tyke.Forever && !d.deadline {
+				writes = append(writes, a.deadlines.at(site).AddFromNow(d.id, d.ttl-skew))
+			}
+		}
+		if !a.repair {
+			return found, nil, nil
+		}
+		indexing, err := a.reindex(ctx, r, moves)
+		return found, tyke.Atomic(append(writes, indexing...)...), err
+	}
+}
+
+func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []string, withEntries bool) (all []*dossier, roster roster, _ error) {
+	var stored []entries
+	if err := a.read(ctx, r, tyke.Each(ids, a.entriesOf).Into(&stored)); err != nil {
+		return nil, "", err
+	}
+	reads := []tyke.ReadOp{a.roster(site).Into(&roster)}
+	for i, id := range ids {
+		if (stored[i] != "") != withEntries {
+			continue
+		}
+		d := &dossier{id: id, stored: stored[i], listed: map[indexKey]*bool{}}
+		all, reads = append(all, d), append(reads,
+			a.records.load(site, id).Into(&d.doc),
+			a.record(id).TTL().Or(0).Into(&d.ttl),
+			a.deadlines.at(site).Contains(id).Into(&d.deadline),
+			a.indexed.at(site, d.stored.signature()).Contains(id).Into(&d.signed))
+		for index, key := range d.stored.all() {
+			listed := new(bool)
+			d.listed[indexKey{index, key}] = listed
+			reads = append(reads, a.lists(site, index, listing{key, id, a.member(key, id)}).Into(listed))
+		}
+	}
+	err := a.read(ctx, r, reads...)
+	return all, roster, err
+}
+
+// judge lists what is wrong with a dossier, given the move that would put it right.
+func (a *audit) judge(d *dossier, m move, roster roster) (found []Problem) {
+	add := func(index, what string) { found = append(found, a.problem(d.id, index, what)) }
+	switch {
+	case d.doc == nil && d.stored != "" && !d.deadline:
+		add("", "the document is gone, but not its entries")
+	case d.doc == nil: // it has expired, or was deleted meanwhile
+	case d.stored == "":
+		add("", "the document is in no index")
+	default:
+		for index, keys := range m.to.indexes() {
+			if d.stored.keys(index) != keys || m.from.keys(index) != keys {
+				add(index, "does not have the document's keys")
+			}
+		}
+		if !d.signed || !roster.has(d.stored.signature()) {
+			add("", "the document's signature is not on record")
+		}
+		if d.deadline != (d.ttl != tyke.Forever) {
+			add("", "the document's deadline is not the one on record")
+		}
+	}
+	return found
+}

@@ -1,0 +1,69 @@
+package documents_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/documents"
+)
+
+func TestPartitionsMerge(t *testing.T) {
+	older, c := program(documents.Partitions[User](4)), program(byKarma, documents.Partitions[User](4))
+	everywhere(t, func(s session) {
+		var ids []UserID
+		for i := range 10 {
+			ids = append(ids, s.write(older.Create(User{Karma: -i})).ID)
+		}
+		_, err := c.Count(byKarma.All()).Do(s.Context(), s.db)
+		s.equal(errors.Is(err, documents.ErrNotReady), true)
+		s.build(c)
+		s.selects(c, everyone, ids...)
+		s.selects(c, byKarma.Between(-7, -3), 8, 7, 6, 5, 4)
+		s.equal(idsOf(ask(s, tyke.Each(ids, c.Get))), ids)
+		s.equal(idsOf(ask(s, c.GetMany(ids))), ids)
+		s.sound(c)
+
+		for _, other := range []users{program(), program(documents.Partitions[User](5))} {
+			for _, op := range []tyke.Op{other.Get(1), other.Len(), other.Delete(1), other.Insert(User{ID: 77}), other.Create(User{})} {
+				s.refused(documents.ErrPartitions, op)
+			}
+		}
+	})
+}
+
+func TestABulkWriteAcrossPartitionsIsOneStep(t *testing.T) {
+	s, c := inMemory(t), program(documents.Partitions[User](4))
+	s.refused(tyke.ErrCrossSlot, c.InsertMany(crowd(9)))
+	s.selects(c, everyone)
+}
+
+func TestTenantsAreApart(t *testing.T) {
+	unbound := documents.Define(tyke.NewSchema("app"), "users:<team>", userID, byEmail, byKarma)
+	split := documents.Define(tyke.NewSchema("app"), "<team>:split", userID, byKarma, documents.Partitions[User](2))
+	names := []string{"", "a", "a.1", "a}:1"}
+	everywhere(t, func(s session) {
+		s.refused(tyke.ErrInvalid, unbound.Insert(User{ID: 1}))
+		s.refused(tyke.ErrInvalid, unbound.Len())
+		for _, teams := range []documents.Tenants[string, UserID, User]{documents.Per[string](unbound), documents.Per[string](split)} {
+			for i, name := range names {
+				s.do(teams(name).Create(User{Email: "same", Karma: i}))
+				s.do(teams(name).Create(User{Karma: 9}))
+			}
+			for i, name := range names {
+				s.selects(teams(name), byKarma.Is(i), 1)
+				s.equal(ask(s, teams(name).Len()), 2)
+			}
+			s.sound(teams("a"))
+			s.refused(tyke.ErrInvalid, teams("").GetByKey(teams("a").Key(1)))
+			s.refused(documents.ErrCursor, teams("").Page(everyone, ask(s, teams("a").Page(everyone, "", 1)).Next, 1))
+			var found []string
+			for name, err := range teams.Scan(s.Context(), s.db) {
+				s.ok(err)
+				found = append(found, name)
+			}
+			s.equal(slices.Compact(slices.Sorted(slices.Values(found))), names)
+		}
+	})
+}

@@ -1,0 +1,203 @@
+package documents
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/codec"
+)
+
+// A Collection holds documents of type T under ids of type ID. It is a handle:
+// its methods do no I/O unless they take a context, and it compares with ==.
+type Collection[ID comparable, T any] struct {
+	scope    scope
+	def      *definition[T]
+	identity *identity[ID, T]
+}
+
+// A definition is what a collection's tenants share.
+type definition[T any] struct {
+	layout
+	documents recordsOf[T]
+
+	partitionCount int
+	ttl            time.Duration
+	generator      any
+	version        func(*T) uint64
+	stamps         []stamp[T]
+	validators     []func(T) error
+	err            error
+}
+
+func (d *definition[T]) fail(err error) { d.err = cmp.Or(d.err, err) }
+
+// Define declares a collection of T, a struct that a [tyke.Record] can hold, whose
+// id is in the field that id returns the address of.
+//
+// Its keys start with name in braces, which keeps them on one Cluster slot. A name
+// with braces of its own stays as it is: "{shop}:orders" and "{shop}:items" share
+// a slot. For a name with a placeholder, see [Per].
+//
+// Define panics, naming the collection and the cause, if its keys overlap others
+// in the schema, or if a type or an option cannot work.
+func Define[ID comparable, T any](schema *tyke.Schema, name string, id func(*T) *ID, options ...Option[T]) Collection[ID, T] {
+	d := new(definition[T])
+	if d.fail(checkField(id)); d.err == nil {
+		tyke.Field(id) // panics unless it is stored
+	}
+	return define(schema, name, d, options, &identity[ID, T]{
+		get: func(doc *T) ID { return *id(doc) },
+		set: func(doc *T, v ID) { *id(doc) = v },
+	})
+}
+
+// DefineMap is [Define] for documents without a struct, whose id is the ID under
+// the key idField.
+func DefineMap[ID comparable](schema *tyke.Schema, name, idField string, options ...Option[map[string]any]) Collection[ID, map[string]any] {
+	return define(schema, name, new(definition[map[string]any]), options, &identity[ID, map[string]any]{
+		get: func(doc *map[string]any) ID {
+			id, _ := (*doc)[idField].(ID)
+			return id
+		},
+		set: func(doc *map[string]any, id ID) {
+			own := make(map[string]any, len(*doc)+1)
+			maps.Copy(own, *doc)
+			own[idField], *doc = id, own
+		},
+	})
+}
+
+func define[ID comparable, T any](schema *tyke.Schema, name string, d *definition[T], options []Option[T], id *identity[ID, T]) Collection[ID, T] {
+	d.partitionCount = 1
+	for _, o := range options {
+		if o != nil {
+			o.apply(d)
+		}
+	}
+	zero := reflect.Zero(reflect.TypeFor[ID]())
+	d.numericIDs = zero.CanInt() || zero.CanUint()
+	d.fail(id.prepare(d.generator))
+	d.fail(checkIndexes(d.indexes, d.partitionCount))
+	if name == "" || strings.Count(name, "<") > 1 {
+		d.fail(errors.New("a collection needs a name, with at most one placeholder"))
+	}
+	refuse(name, d.err)
+	d.declare(schema, name, d.partitionCount)
+	d.documents.family = declareFamily[tyke.Record[T]](schema, d.root, ":<id>")
+	d.records = d.documents
+	c := Collection[ID, T]{scope{layout: &d.layout}, d, id}
+	if d.tenanted {
+		c.scope.err = blame(d.root, invalid("the collection has tenants; declare it with Per"))
+	}
+	return c
+}
+
+func refuse(name string, cause error) {
+	if cause != nil {
+		panic(fmt.Sprintf("tyke: declaring the collection %q: %v", name, cause))
+	}
+}
+
+// checkIndexes also sorts them.
+func checkIndexes(indexes []*index, partitions int) error {
+	slices.SortFunc(indexes, func(a, b *index) int { return strings.Compare(a.stored, b.stored) })
+	for i, x := range indexes {
+		if i > 0 && x.stored == indexes[i-1].stored {
+			return fmt.Errorf("two indexes have the name %q", x.name)
+		}
+		if x.unique && partitions > 1 {
+			return fmt.Errorf("the index %q cannot be unique across partitions", x.name)
+		}
+	}
+	return nil
+}
+
+// Tenants gives the collection of a tenant, without I/O. Each has its own ids,
+// indexes and Cluster slot.
+type Tenants[P any, ID comparable, T any] func(P) Collection[ID, T]
+
+// Per makes a collection for each P of one whose name has a placeholder:
+//
+//	var Notes = documents.Per[TeamID](documents.Define(app, "notes:<team>", noteID))
+//
+// It panics if the name has none, or if P has no [codec.Canonical] form.
+func Per[P any, ID comparable, T any](c Collection[ID, T]) Tenants[P, ID, T] {
+	names, err := codec.Canonical[P]()
+	if !c.scope.tenanted {
+		err = errors.New("for Per, its name needs a placeholder")
+	}
+	refuse(c.scope.root, err)
+	return func(tenant P) Collection[ID, T] {
+		c := c
+		if c.scope.tenant, c.scope.err = names.Encode(tenant); c.scope.err != nil {
+			c.scope.err = blame(c.scope.root, invalid("tenant: %w", c.scope.err))
+		}
+		return c
+	}
+}
+
+// Scan yields each tenant that has ever had a document, at least once and in no
+// order. On Redis it walks the whole database. An error ends it.
+func (t Tenants[P, ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[P, error] {
+	return func(yield func(P, error) bool) {
+		var tenant P
+		l := t(tenant).scope.layout
+		names, _ := codec.Canonical[P]() // Per has checked it
+		for site, err := range l.rosters.sited.Scan(ctx, db) {
+			if err == nil {
+				tenant, err = names.Decode(l.tenantOf(site))
+			}
+			if !yield(tenant, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// recordsOf is the keys of documents of type T.
+type recordsOf[T any] struct{ family family[tyke.Record[T]] }
+
+func (r recordsOf[T]) at(site, id string) record { return r.family.at(site, id) }
+
+func (r recordsOf[T]) load(site, id string) tyke.Query[any] {
+	return tyke.Transform(r.family.at(site, id).Get(), func(doc T) (any, error) { return &doc, nil }).Or(nil)
+}
+
+func (r recordsOf[T]) ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error] {
+	if r.family.sited == nil {
+		return r.family.only.Scan(ctx, db)
+	}
+	return atSite(site, r.family.sited.Scan(ctx, db))
+}
+
+func atSite(site string, keys iter.Seq2[tyke.Params2[string, string], error]) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for key, err := range keys {
+			if (err != nil || key.A == site) && !yield(key.B, err) {
+				return
+			}
+		}
+	}
+}
+
+// idIn returns the id in a key's name.
+func (r recordsOf[T]) idIn(key string) (string, error) {
+	if r.family.sited == nil {
+		return r.family.only.Parse(key)
+	}
+	params, err := r.family.sited.Parse(key)
+	return params.B, err
+}
+
+func (c Collection[ID, T]) record(id string) tyke.Record[T] {
+	return c.def.documents.family.at(c.scope.siteOf(id), id)
+}

@@ -1,0 +1,93 @@
+package documents
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Filter selects documents, in an order. The indexes make filters, and the zero
+// Filter is [All].
+type Filter[T any] struct {
+	_         [0]*T
+	condition condition
+	desc      bool
+	err       error
+}
+
+// All selects every document, in the order of creation.
+func All[T any]() Filter[T] { return Filter[T]{} }
+
+// Desc reverses the order.
+func (f Filter[T]) Desc() Filter[T] {
+	f.desc = true
+	return f
+}
+
+// And selects the documents of f that other selects too, in the order of f. A
+// query reads each document of f until it has enough, so start with the narrower.
+func (f Filter[T]) And(other Filter[T]) Filter[T] { return f.joined(allOf, other) }
+
+// Or selects the documents of either, each once, in the direction of f. Two
+// filters on one index merge in its order. Otherwise those of f come first.
+func (f Filter[T]) Or(other Filter[T]) Filter[T] { return f.joined(anyOf, other) }
+
+func (f Filter[T]) joined(join join, other Filter[T]) Filter[T] {
+	f.condition = condition{join: join, operands: []condition{f.condition, other.condition}}
+	f.err = cmp.Or(f.err, other.err)
+	return f
+}
+
+// A condition is a filter without its type and direction.
+type condition struct {
+	join     join
+	span     span
+	operands []condition
+}
+
+type join uint8
+
+const (
+	everything join = iota
+	within
+	allOf
+	anyOf
+)
+
+// A span is the keys of an index from low up to, but not including, high.
+type span struct {
+	index     string // its stored name
+	low, high string // an empty high is no end
+}
+
+func (s span) holds(key string) bool { return s.low <= key && (s.high == "" || key < s.high) }
+
+// spans lists the spans that the condition names or, with leading, just enough of
+// them to hold each document that meets it.
+func (c condition) spans(leading bool) (all []span) {
+	switch {
+	case c.join == everything:
+		return []span{{index: creation.stored}}
+	case c.join == within:
+		return []span{c.span}
+	case c.join == allOf && leading:
+		return c.operands[0].spans(leading)
+	}
+	for _, operand := range c.operands {
+		all = append(all, operand.spans(leading)...)
+	}
+	return all
+}
+
+// met reports whether a document with those keys in each index meets the condition.
+func (c condition) met(keys map[string][]string) bool {
+	switch c.join {
+	case within:
+		return slices.ContainsFunc(keys[c.span.index], c.span.holds)
+	case allOf:
+		return !slices.ContainsFunc(c.operands, func(o condition) bool { return !o.met(keys) })
+	case anyOf:
+		return slices.ContainsFunc(c.operands, func(o condition) bool { return o.met(keys) })
+	default:
+		return true
+	}
+}

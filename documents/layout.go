@@ -1,0 +1,198 @@
+package documents
+
+import (
+	"context"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
+)
+
+// A layout holds the keys of a collection, and knows its documents only as *T in
+// an any. So the code that works on it is compiled once, not once for each T.
+//
+// A site is the text for a placeholder in those keys, which stands for a tenant,
+// a partition or both. All keys of one site share a Cluster slot.
+type layout struct {
+	root       string // the pattern that every key starts with
+	tenanted   bool
+	numericIDs bool
+	partitions partition.Layout
+	indexes    []*index // sorted by stored name
+	records    records
+
+	ordered   family[tyke.SortedSet[string]]    // by index: members, all of score 0
+	unique    family[tyke.Hash[string, string]] // by index: the id for each key
+	indexed   family[tyke.Set[string]]          // by signature: the ids that have it
+	entries   fixed[tyke.Hash[string, entries]] // by id
+	rosters   fixed[tyke.Value[roster]]
+	deadlines fixed[tyke.SortedSet[string]] // ids, scored in Unix microseconds
+	sequence  fixed[tyke.Sequence]
+}
+
+// records gives access to the documents themselves.
+type records interface {
+	at(site, id string) record
+	// load reads a *T, or nil for a missing one.
+	load(site, id string) tyke.Query[any]
+	ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error]
+}
+
+// A record is a [tyke.Record] of any type.
+type record interface {
+	tyke.Shape
+	Exists() tyke.Query[bool]
+	TTL() tyke.Query[time.Duration]
+	Delete() tyke.Command[bool]
+	Expire(time.Duration) tyke.Command[bool]
+	ExpireAt(time.Time) tyke.Command[bool]
+	Persist() tyke.Command[bool]
+}
+
+func (l *layout) declare(schema *tyke.Schema, name string, partitions int) {
+	l.partitions = partition.Declare(schema, name, partitions)
+	if l.root, l.tenanted = name, strings.Contains(name, "<"); partitions > 1 && !l.tenanted {
+		l.root += ":<partition>"
+	}
+	if !strings.Contains(name, "{") {
+		l.root = "{" + l.root + "}"
+	}
+	l.ordered = declareFamily[tyke.SortedSet[string]](schema, l.root, ":index:<index>")
+	l.unique = declareFamily[tyke.Hash[string, string]](schema, l.root, ":unique:<index>")
+	l.indexed = declareFamily[tyke.Set[string]](schema, l.root, ":indexed:<signature>")
+	l.entries = declareFixed[tyke.Hash[string, entries]](schema, l.root, ":meta:entries")
+	l.rosters = declareFixed[tyke.Value[roster]](schema, l.root, ":meta:signatures")
+	l.deadlines = declareFixed[tyke.SortedSet[string]](schema, l.root, ":meta:deadlines")
+	l.sequence = declareFixed[tyke.Sequence](schema, l.root, ":meta:ids")
+}
+
+// A fixed is a key at each site. One of its fields is set.
+type fixed[S tyke.Shape] struct {
+	only  S
+	sited tyke.Family[string, S]
+}
+
+func declareFixed[S tyke.Shape](schema *tyke.Schema, root, suffix string) fixed[S] {
+	if strings.Contains(root, "<") {
+		return fixed[S]{sited: tyke.Key1[string, S](schema, root+suffix)}
+	}
+	return fixed[S]{only: tyke.Key[S](schema, root+suffix)}
+}
+
+func (f *fixed[S]) at(site string) S {
+	if f.sited != nil {
+		return f.sited(site)
+	}
+	return f.only
+}
+
+// A family is a family of keys at each site. One of its fields is set.
+type family[S tyke.Shape] struct {
+	only  tyke.Family[string, S]
+	sited tyke.Family2[string, string, S]
+}
+
+func declareFamily[S tyke.Shape](schema *tyke.Schema, root, suffix string) family[S] {
+	if strings.Contains(root, "<") {
+		return family[S]{sited: tyke.Key2[string, string, S](schema, root+suffix)}
+	}
+	return family[S]{only: tyke.Key1[string, S](schema, root+suffix)}
+}
+
+func (f family[S]) at(site, name string) S {
+	if f.sited != nil {
+		return f.sited(site, name)
+	}
+	return f.only(name)
+}
+
+// member returns what an ordered index holds for a document's key. Before an
+// integer id stands a letter for its length, so that 9 sorts before 10.
+func (l *layout) member(key, id string) string {
+	b := append(make([]byte, 0, 64), key...)
+	if l.numericIDs {
+		b = append(b, byte('a'+min(len(id)-1, 'z'-'a')))
+	}
+	return string(appendText(b, id))
+}
+
+// split is the reverse of member.
+func (l *layout) split(member string) (key, id string) {
+	at := strings.LastIndex(member, endOfPart) + 1
+	if key, id = member[:at], member[at:]; l.numericIDs && id != "" {
+		id = id[1:]
+	}
+	if strings.IndexByte(id, escape) >= 0 {
+		id = unescaper.Replace(id)
+	}
+	return key, id
+}
+
+// A scope is the documents of one tenant, or of a collection without tenants.
+type scope struct {
+	*layout
+	tenant string
+	err    error // why no operation on it can run
+}
+
+func (s scope) site(partition int) string {
+	switch {
+	case s.partitions.Len() == 1:
+		return s.tenant
+	case s.tenanted:
+		return s.tenant + "." + strconv.Itoa(partition)
+	}
+	return strconv.Itoa(partition)
+}
+
+func (l *layout) tenantOf(site string) string {
+	if l.partitions.Len() == 1 {
+		return site
+	}
+	return site[:max(strings.LastIndex(site, "."), 0)]
+}
+
+func (s scope) siteOf(id string) string { return s.site(s.partitions.Of(id)) }
+
+func (s scope) sites() []string {
+	sites := make([]string, s.partitions.Len())
+	for i := range sites {
+		sites[i] = s.site(i)
+	}
+	return sites
+}
+
+// key names the scope, in errors and cursors.
+func (s scope) key() string { return s.ordered.at(s.site(0), creation.stored).Key() }
+
+func (s scope) record(id string) record { return s.records.at(s.siteOf(id), id) }
+
+// load reads documents into *docs, with nil for each that is missing.
+func (s scope) load(ids []string, docs *[]any) tyke.ReadOp {
+	return tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.load(s.siteOf(id), id) }).Into(docs)
+}
+
+// entriesOf reads the entries of a document, which are empty if it has none.
+func (s scope) entriesOf(id string) tyke.Query[entries] {
+	return s.entries.at(s.siteOf(id)).At(id).Get().Or("")
+}
+
+// read runs the reads in one round trip, as one snapshot per slot.
+func (s scope) read(ctx context.Context, r tyke.Reader, reads ...tyke.ReadOp) error {
+	if s.err != nil {
+		return s.err
+	}
+	_, err := tyke.Each([][]tyke.ReadOp{reads}, func(reads []tyke.ReadOp) tyke.Query[struct{}] {
+		return tyke.Gather(func(*struct{}) []tyke.ReadOp { return append(reads, s.partitions.Verify()) })
+	}).Do(ctx, r)
+	return err
+}
+
+// aside runs op as a step of its own, even from a read phase.
+func aside(ctx context.Context, r tyke.Reader, op tyke.Op) error {
+	_, err := tyke.Aside(op).Do(ctx, r)
+	return err
+}

@@ -1,0 +1,196 @@
+package documents
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// MaxPage is the most documents that a page can hold.
+const MaxPage = 10_000
+
+// A Page is a stretch of the documents that a filter selects.
+type Page[T any] struct {
+	Items []T
+
+	// Next is the cursor of the following page, or empty if there is none. It is
+	// safe in a URL, and never expires. It holds the last item's index key and id,
+	// unencrypted.
+	Next string
+}
+
+// Key returns the name of a document's key, without the [tyke.Prefix] of a DB.
+func (c Collection[ID, T]) Key(id ID) string {
+	text, _ := c.text(id)
+	return c.record(text).Key()
+}
+
+// Get returns a document, or [tyke.ErrNotFound], in one round trip.
+func (c Collection[ID, T]) Get(id ID) tyke.Query[T] {
+	text, err := c.text(id)
+	return verified(c.scope, c.record(text).Get(), err)
+}
+
+// GetByKey is Get for a name that Key returned. One of another collection or
+// tenant is [tyke.ErrInvalid].
+func (c Collection[ID, T]) GetByKey(key string) tyke.Query[T] {
+	id, err := c.def.documents.idIn(key)
+	if err == nil && c.record(id).Key() != key {
+		err = blame(key, invalid("the key is that of another tenant or partition"))
+	}
+	return verified(c.scope, c.record(id).Get(), cmp.Or(c.scope.err, err))
+}
+
+// GetMany returns those of the documents that exist, in the order of ids and in
+// one round trip.
+func (c Collection[ID, T]) GetMany(ids []ID) tyke.Query[[]T] {
+	texts, err := c.texts(ids)
+	if err != nil {
+		return failing[[]T](err)
+	}
+	return tyke.Glance(func(ctx context.Context, r tyke.Reader) ([]T, error) {
+		var docs []any
+		err := c.scope.read(ctx, r, c.scope.load(texts, &docs))
+		found := make([]T, 0, len(docs))
+		for _, doc := range docs {
+			if doc != nil {
+				found = append(found, *doc.(*T))
+			}
+		}
+		return found, err
+	})
+}
+
+// Exists reports whether there is a document.
+func (c Collection[ID, T]) Exists(id ID) tyke.Query[bool] {
+	text, err := c.text(id)
+	return verified(c.scope, c.record(text).Exists(), err)
+}
+
+// MustExist stops its step with [tyke.ErrCheckFailed] unless there is a document.
+func (c Collection[ID, T]) MustExist(id ID) tyke.Action {
+	text, err := c.text(id)
+	return tyke.Atomic(verified(c.scope, tyke.Query[bool]{}, err), c.record(text).MustExist())
+}
+
+// verified is q for data with the declared partitions, unless there is an error.
+func verified[T any](s scope, q tyke.Query[T], err error) tyke.Query[T] {
+	if err != nil {
+		return failing[T](err)
+	}
+	return tyke.Gather(func(v *T) []tyke.ReadOp { return []tyke.ReadOp{s.partitions.Verify(), q.Into(v)} })
+}
+
+func failing[T any](err error) tyke.Query[T] {
+	return tyke.Glance(func(context.Context, tyke.Reader) (zero T, _ error) { return zero, err })
+}
+
+// First returns the first document that f selects, or [tyke.ErrNotFound], in two
+// round trips. Like every query with a filter, it gives [ErrNotReady] if one of
+// the filter's indexes lacks documents.
+func (c Collection[ID, T]) First(f Filter[T]) tyke.Query[T] {
+	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (doc T, _ error) {
+		hits, _, err := s.page(ctx, r, position{}, 1)
+		if err != nil || len(hits) == 0 {
+			return doc, cmp.Or(err, blame(s.sourceKey(), tyke.ErrNotFound))
+		}
+		return *hits[0].doc.(*T), nil
+	})
+}
+
+// Page returns the next size documents that f selects, or all that are left. The
+// cursor is empty, or the Next of a page of the same filter; any other is
+// [ErrCursor]. It takes two round trips, however deep the cursor is.
+//
+// A walk from page to page gives each document once, whatever else is written,
+// provided that the document is there throughout and keeps its index key.
+func (c Collection[ID, T]) Page(f Filter[T], cursor string, size int) tyke.Query[Page[T]] {
+	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (Page[T], error) {
+		from, err := s.seal().open(cursor)
+		if err = cmp.Or(err, checkPage(1, size)); err != nil {
+			return Page[T]{}, blame(s.key(), err)
+		}
+		return pageFrom[T](ctx, r, s, from, size)
+	})
+}
+
+// PageAt is Page by number, from 1. Its time grows with the number, and the pages
+// shift when documents come or go.
+func (c Collection[ID, T]) PageAt(f Filter[T], number, size int) tyke.Query[Page[T]] {
+	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (Page[T], error) {
+		if err := checkPage(number, size); err != nil {
+			return Page[T]{}, blame(s.key(), err)
+		}
+		from, found, err := s.seek(ctx, r, (number-1)*size)
+		if err != nil || !found {
+			return Page[T]{Items: []T{}}, err
+		}
+		return pageFrom[T](ctx, r, s, from, size)
+	})
+}
+
+func checkPage(number, size int) error {
+	if size < 1 || size > MaxPage {
+		return invalid("a page holds 1 to %d documents, not %d", MaxPage, size)
+	}
+	if number < 1 || number > math.MaxInt32/size {
+		return invalid("there is no page %d", number)
+	}
+	return nil
+}
+
+func pageFrom[T any](ctx context.Context, r tyke.Reader, s *search, from position, size int) (page Page[T], _ error) {
+	hits, more, err := s.page(ctx, r, from, size)
+	if err != nil {
+		return page, err
+	}
+	page.Items = make([]T, len(hits))
+	for i, h := range hits {
+		page.Items[i] = *h.doc.(*T)
+	}
+	if more {
+		page.Next = s.seal().cursor(hits[len(hits)-1].position)
+	}
+	return page, nil
+}
+
+// Scan yields the documents that f selects, in order, by walking its pages. An
+// error ends it.
+func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for cursor, more := "", true; more; more = cursor != "" {
+			page, err := c.Page(f, cursor, stride).Do(ctx, db)
+			if err != nil {
+				var zero T
+				yield(zero, err)
+				return
+			}
+			for _, doc := range page.Items {
+				if !yield(doc, nil) {
+					return
+				}
+			}
+			cursor = page.Next
+		}
+	}
+}
+
+// Len returns the number of documents, in one round trip unless some have just expired.
+func (c Collection[ID, T]) Len() tyke.Query[int] { return c.Count(All[T]()) }
+
+// Count returns how many documents f selects. For one range of an index made by
+// [Ordered], it costs what Len does. For any other filter it walks the pages.
+func (c Collection[ID, T]) Count(f Filter[T]) tyke.Query[int] {
+	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (int, error) { return s.count(ctx, r) })
+}
+
+func searching[T, R any](in scope, f Filter[T], run func(context.Context, tyke.Reader, *search) (R, error)) tyke.Query[R] {
+	s, err := newSearch(in, f.condition, f.desc, f.err)
+	if err != nil {
+		return failing[R](err)
+	}
+	return tyke.Glance(func(ctx context.Context, r tyke.Reader) (R, error) { return run(ctx, r, s) })
+}

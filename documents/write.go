@@ -1,0 +1,253 @@
+package documents
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// Create is Insert under an id from [Collection.NextID], which replaces that of doc.
+func (c Collection[ID, T]) Create(doc T) tyke.Command[T] { return only(c.CreateMany([]T{doc})) }
+
+// Insert stores a new document, and returns it as stored. Its id must be neither
+// zero nor, on pain of [ErrExists], in use. It takes three round trips.
+//
+// Like every write, it is a transaction that changes the indexes too, and fails
+// with [ErrDuplicate] if a unique key is taken. It reads the maps, slices and
+// pointers of doc when it runs.
+func (c Collection[ID, T]) Insert(doc T) tyke.Command[T] { return only(c.InsertMany([]T{doc})) }
+
+// Save stores doc under its id, whether that is in use or not, and returns it as
+// stored. It keeps the deadline, and the stored fields that T lacks.
+func (c Collection[ID, T]) Save(doc T) tyke.Command[T] { return only(c.SaveMany([]T{doc})) }
+
+// Update lets change alter a document, but not its id, and returns the result. It
+// keeps the deadline, and the stored fields that T lacks. A missing document is
+// [tyke.ErrNotFound], which stops the step. change may run more than once.
+//
+// It takes two round trips, and one more for a new unique key.
+func (c Collection[ID, T]) Update(id ID, change func(*T) error) tyke.Command[T] {
+	return only(c.UpdateMany([]ID{id}, change))
+}
+
+// Merge is an Update that copies the named fields from another T. A name is that
+// of a Go field, such as "Address.City", or else a key of a map document, which is
+// removed if from lacks it. An unknown field is [tyke.ErrInvalid].
+func (c Collection[ID, T]) Merge(id ID, from T, fields ...string) tyke.Command[T] {
+	fields = slices.Clone(fields)
+	return c.Update(id, func(doc *T) error {
+		if err := copyFields(doc, &from, fields); err != nil {
+			return blame(c.Key(id), err)
+		}
+		return nil
+	})
+}
+
+// Delete removes a document, and reports whether there was one, in two round trips.
+func (c Collection[ID, T]) Delete(id ID) tyke.Command[bool] {
+	return tyke.TransformCommand(c.DeleteMany([]ID{id}), func(n int) (bool, error) { return n > 0, nil })
+}
+
+// CreateMany is Create for several documents. Like the other bulk writes, it is one
+// step, in as many round trips as a single write.
+func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
+	docs = slices.Clone(docs)
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) {
+		ids, err := c.nextIDs(ctx, r, len(docs))
+		if err != nil {
+			return nil, nil, err
+		}
+		named := slices.Clone(docs)
+		for i, id := range ids {
+			c.identity.set(&named[i], id)
+		}
+		return c.write(ctx, r, batch[ID, T]{mode: inserting, ids: ids, docs: named})
+	})
+}
+
+// InsertMany is Insert for several documents, which are created in that order.
+func (c Collection[ID, T]) InsertMany(docs []T) tyke.Command[[]T] { return c.put(inserting, docs) }
+
+// SaveMany is Save for several documents with distinct ids.
+func (c Collection[ID, T]) SaveMany(docs []T) tyke.Command[[]T] { return c.put(saving, docs) }
+
+// UpdateMany is Update for several distinct ids. The documents may trade unique keys.
+func (c Collection[ID, T]) UpdateMany(ids []ID, change func(*T) error) tyke.Command[[]T] {
+	return c.command(batch[ID, T]{mode: updating, ids: slices.Clone(ids), change: change})
+}
+
+// DeleteMany removes documents, and returns how many there were.
+func (c Collection[ID, T]) DeleteMany(ids []ID) tyke.Command[int] {
+	s := c.scope
+	texts, err := c.texts(ids)
+	if err != nil {
+		s.err = err
+	}
+	return s.remove(texts, false)
+}
+
+func only[T any](c tyke.Command[[]T]) tyke.Command[T] {
+	return tyke.TransformCommand(c, func(docs []T) (T, error) { return docs[0], nil })
+}
+
+// A batch is a write of some documents.
+type batch[ID comparable, T any] struct {
+	mode   mode
+	ids    []ID
+	docs   []T            // unless it is updating
+	change func(*T) error // if it is
+}
+
+type mode uint8
+
+const (
+	inserting mode = iota
+	saving
+	updating
+)
+
+func (c Collection[ID, T]) put(mode mode, docs []T) tyke.Command[[]T] {
+	b := batch[ID, T]{mode: mode, ids: make([]ID, len(docs)), docs: slices.Clone(docs)}
+	for i := range docs {
+		b.ids[i] = c.identity.get(&b.docs[i])
+	}
+	return c.command(b)
+}
+
+func (c Collection[ID, T]) command(b batch[ID, T]) tyke.Command[[]T] {
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.write(ctx, r, b) })
+}
+
+// A subject is a document that a batch writes, as it is stored.
+type subject[T any] struct {
+	id      string
+	record  tyke.Record[T]
+	entries entries        // may be those of a document that has expired
+	draft   *tyke.Draft[T] // nil if it is missing, or the batch is inserting
+	exists  bool           // is read in place of the draft
+}
+
+// write is the read phase of a batch.
+func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID, T]) ([]T, tyke.Op, error) {
+	subjects, now, err := c.fetch(ctx, r, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	docs, moves := make([]T, len(subjects)), make([]move, len(subjects))
+	var writes []tyke.Op
+	var expiring []string
+	for i := range subjects {
+		s, doc := &subjects[i], &docs[i]
+		if err := c.revise(ctx, now, b, i, s, doc); err != nil {
+			return nil, nil, err
+		}
+		if moves[i] = (move{id: s.id, from: s.entries}); s.draft != nil {
+			moves[i].before, moves[i].to = &s.draft.Before, c.scope.entriesFor(doc, s.entries.created())
+			writes = append(writes, s.record.Patch(s.draft.Before, *doc))
+			continue
+		}
+		moves[i].to = c.scope.entriesFor(doc, createdAt(now, i))
+		if writes = append(writes, s.record.Set(*doc)); c.def.ttl > 0 {
+			expiring = append(expiring, s.id)
+		}
+	}
+	indexing, err := c.scope.reindex(ctx, r, moves)
+	writes = append(writes, indexing...)
+	for _, id := range expiring {
+		writes = append(writes, c.scope.expiring(id, c.def.ttl))
+	}
+	c.scope.tidy(ctx, r, expiring)
+	return docs, tyke.Atomic(writes...), err
+}
+
+// fetch reads what is stored under a batch's ids and, if it is needed, the time.
+func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID, T]) (subjects []subject[T], now time.Time, _ error) {
+	ids, err := c.texts(b.ids)
+	if err != nil || len(ids) == 0 {
+		return nil, now, err
+	}
+	if id, found := repeated(ids); found {
+		if err = invalid("the id is given twice"); b.mode == inserting {
+			err = ErrExists
+		}
+		return nil, now, blame(c.record(id).Key(), err)
+	}
+	subjects = make([]subject[T], len(ids))
+	reads := append(make([]tyke.ReadOp, 0, 2*len(ids)+3), c.scope.partitions.Record())
+	for i, id := range ids {
+		s := &subjects[i]
+		s.id, s.record = id, c.record(id)
+		if reads = append(reads, c.scope.entriesOf(id).Into(&s.entries)); b.mode == inserting {
+			reads = append(reads, s.record.Exists().Into(&s.exists))
+		} else {
+			reads = append(reads, tyke.Optional(s.record.Draft()).Into(&s.draft))
+		}
+	}
+	if b.mode != updating || len(c.def.stamps) > 0 {
+		reads = append(reads, tyke.Now(subjects[0].record).Into(&now))
+	}
+	err = c.scope.read(ctx, r, reads...)
+	return subjects, now, err
+}
+
+func repeated(ids []string) (string, bool) {
+	seen := map[string]bool{}
+	for _, id := range ids {
+		if seen[id] {
+			return id, true
+		}
+		seen[id] = true
+	}
+	return "", false
+}
+
+// revise makes the final form of a batch's i-th document in *doc.
+func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID, T], i int, s *subject[T], doc *T) error {
+	var before *T
+	if s.draft != nil {
+		before = &s.draft.Before
+	}
+	var zero ID
+	switch {
+	case s.exists:
+		return blame(s.record.Key(), ErrExists)
+	case b.mode != updating && b.ids[i] == zero:
+		return blame(s.record.Key(), invalid("the id is zero; Create makes one"))
+	case b.mode != updating:
+		*doc = b.docs[i]
+	case before == nil:
+		return blame(s.record.Key(), tyke.ErrNotFound)
+	default:
+		*doc = s.draft.After
+		if err := b.change(doc); err != nil {
+			return err
+		}
+		if c.identity.get(doc) != c.identity.get(before) {
+			return blame(s.record.Key(), invalid("an update cannot change the id"))
+		}
+	}
+	if b.mode != inserting && c.def.stale(before, doc) {
+		return blame(s.record.Key(), ErrStale)
+	}
+	for _, stamp := range c.def.stamps {
+		stamp(ctx, now, before, doc)
+	}
+	for _, validate := range c.def.validators {
+		if err := validate(*doc); err != nil {
+			return blame(s.record.Key(), err)
+		}
+	}
+	return nil
+}
+
+func (d *definition[T]) stale(before, after *T) bool {
+	if d.version == nil {
+		return false
+	}
+	if before == nil {
+		return d.version(after) != 0
+	}
+	return d.version(after) != d.version(before)
+}
