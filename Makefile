@@ -23,7 +23,7 @@ test: ## Run every test with the race detector; installs Redis, PostgreSQL and l
 	@scripts/setup redis postgres lmdb
 	$(call each,go test -race -tags lmdb -count=1 ./...)
 
-test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVERS=valkey); needs micromamba
+test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVERS=valkey  PACKAGES=./jobs); needs micromamba
 	@scripts/setup postgres
 	@scripts/test-servers $(SERVERS)
 

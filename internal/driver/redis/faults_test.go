@@ -215,7 +215,7 @@ func TestCloseEndsCallsToAStalledServer(t *testing.T) {
 	t.Parallel()
 	server := testserver.NewRedis(t, testserver.RedisOptions{})
 	proxy := testserver.NewProxy(t, server.Addr)
-	db := open(t, proxy.URL(server.URL())+"?timeout=1h")
+	db := open(t, proxy.URL(server.URL())+"?timeout=20s")
 	do(t, db, value("a", 0).Set(0))
 	defer proxy.Stall()()
 	call := value("a", 0).Get().Go(context.Background(), db)
