@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/tyke-kv/tyke/codec"
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/fixed"
+	"github.com/tyke-kv/tyke/internal/form"
 )
 
 // An Array holds elements of one fixed size, side by side in one string of at most
@@ -32,8 +32,8 @@ func (a *Array[T]) declare(p *part) *place {
 		p.fail(fmt.Errorf("the elements of an Array: %w", err))
 		return &a.place
 	}
-	a.layout = &elementCodec[T]{l}
-	a.elements = newKind(codec.Codec[T](a.layout))
+	a.layout = &elementCodec[T]{slotForm{l}}
+	a.elements = newKind[T](form.Typed[T]{Form: slotForm{l}})
 	a.slots = p.entries()
 	a.slots.storage, a.slots.width = inSlot, l.Size
 	return &a.place
@@ -149,24 +149,8 @@ func (a Array[T]) length(r *driver.Reply) (int, error) {
 	return int(r.Int) / a.width(), nil
 }
 
-// An elementCodec is the codec of an array's slots.
-type elementCodec[T any] struct{ *fixed.Layout }
-
-func (c *elementCodec[T]) String() string { return "fixed " + strconv.Itoa(c.Size) }
-
-func (c *elementCodec[T]) Encode(v T) (string, error) { return c.encodeAll([]T{v}) }
-
-// Decode takes no bytes, which is what lies past the array's end, as zeros.
-func (c *elementCodec[T]) Decode(text string) (v T, err error) {
-	switch len(text) {
-	case 0:
-	case c.Size:
-		err = c.Get(readOnlyBytes(text), unsafe.Pointer(&v))
-	default:
-		err = c.misfit(len(text))
-	}
-	return v, err
-}
+// An elementCodec converts runs of an array's slots.
+type elementCodec[T any] struct{ slotForm }
 
 func (c *elementCodec[T]) encodeAll(values []T) (string, error) {
 	if c == nil {
@@ -193,10 +177,6 @@ func (c *elementCodec[T]) decodeAll(r *driver.Reply) ([]T, error) {
 		}
 	}
 	return values, nil
-}
-
-func (c *elementCodec[T]) misfit(n int) error {
-	return fmt.Errorf("%d bytes are no whole number of %d-byte elements", n, c.Size)
 }
 
 func readOnlyBytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }

@@ -8,17 +8,23 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// A slot is a cell in an Array. Its field is its index. The server has no
-// conditional write for one, so those are transactions.
+// A slot is a cell in an Array, or a compact field. Its field is its index. The
+// server has no conditional write for one, so those are transactions.
 
-// onSlot returns a slot's equivalent of Get or Set.
+// onSlot returns a slot's equivalent of Get, Set or Incr, or else op on the slot.
 func (p place) onSlot(op driver.Op) driver.Command {
 	index, _ := strconv.ParseInt(p.field, 10, 64)
 	width := int64(p.decl.width)
-	if op == driver.Get {
-		return driver.Command{Op: driver.GetRange, Field: p.field, N: index * width, M: width}
+	switch op {
+	case driver.Get:
+		op = driver.GetRange
+	case driver.Set:
+		op = driver.SetRange
+	case driver.Incr:
+		op = driver.IncrSlot
+	default:
 	}
-	return driver.Command{Op: driver.SetRange, Field: p.field, N: index * width}
+	return driver.Command{Op: op, Field: p.field, N: index * width, M: width}
 }
 
 // slotHolds reports whether a slot holds text, where "" stands for zeros.
@@ -30,11 +36,10 @@ func (p place) slotHolds(text string) Query[bool] {
 	})
 }
 
-func (p place) slotExists() Query[bool] {
-	return Transform(p.slotHolds(""), func(zero bool) (bool, error) { return !zero, nil })
-}
-
 func (p place) zeroSlot() Action {
+	if p.decl.compact {
+		return action(p, p.onSlot(driver.ClearSlot))
+	}
 	cmd := p.onSlot(driver.Set)
 	cmd.Value = strings.Repeat("\x00", p.decl.width)
 	return action(p, cmd)

@@ -39,11 +39,11 @@ func Once(op Op) Query[struct{}] {
 }
 
 func (s *step) runAside(op Op) error {
-	if s.refusal != nil {
+	if s.refusal != nil || op == nil {
 		return s.refusal
 	}
 	s.goSolo()
-	_, err := run[none](newStep(s.ctx, s.db), new(Atomic(op).write))
+	_, err := run[none](newStep(s.ctx, s.db), &plan{build: op.join})
 	return err
 }
 

@@ -29,7 +29,11 @@ func Await(ctx context.Context, db *DB, try func(context.Context) (done bool, wi
 	}
 	w := watcher{db: db, blindPoll: minBlindPoll}
 	for _, shape := range shapes {
-		w.keys = append(w.keys, shape.handle().orNowhere().keys()...)
+		at := shape.handle().orNowhere()
+		w.keys = append(w.keys, at.keys()...)
+		for _, field := range at.decl.slots {
+			w.keys = append(w.keys, at.slot(field))
+		}
 	}
 	return w.await(ctx, try)
 }

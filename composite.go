@@ -20,6 +20,11 @@ import (
 // be unexported. A field that is neither a shape nor a [Setting] needs the tag
 // `tyke:"-"`, and stays zero.
 //
+// The tag `tyke:",compact"` keeps a Number, or a Value of a type that an [Array]
+// takes, in arrays that all of a family's handles share, where it behaves as a
+// slot does. The pattern must have a hash tag and end in an integer, as
+// "{user}:<id>" does, and the composite cannot expire.
+//
 // Delete, Exists and the expiry methods act on all parts at once, in time that
 // grows with their number. To expire, a composite must be declared with [TTL],
 // [SlidingTTL] or [Expirable]; all its parts then share one deadline.
@@ -76,7 +81,7 @@ func (d *declaration) bind(prototype reflect.Value) {
 	if len(d.whole.fields) > 0 {
 		d.whole.parts, d.whole.fields = slices.Insert(d.whole.parts, 0, ""), nil
 	}
-	if len(d.whole.parts) == 0 {
+	if len(d.whole.parts)+len(d.whole.slots) == 0 {
 		d.fail(errors.New("a composite needs at least one part"))
 	}
 }
@@ -87,6 +92,8 @@ func (d *declaration) bindOne(v reflect.Value, p *part) {
 		l := v.Addr().Interface().(leaf)
 		if _, ok := l.(scalar); !ok {
 			p.field = ""
+		} else if p.compact {
+			p.storage, p.suffix = inSlot, p.suffix+pageSuffix
 		} else if p.field != "" {
 			p.storage, p.suffix = inField, ""
 		}
@@ -140,13 +147,13 @@ func (b binder) bindParts(v reflect.Value, owner *part, path string) {
 	}
 	for f, field := range b.shapeFields(v) {
 		tag, options, _ := strings.Cut(f.Tag.Get("tyke"), ",")
-		if embedded(f) && tag == "" && isComposite(f.Type) {
+		if embedded(f) && tag+options == "" && isComposite(f.Type) {
 			b.bindParts(field, owner, path)
 			continue
 		}
 		name := path + cmp.Or(tag, f.Name)
 		switch {
-		case options != "":
+		case options != "" && options != "compact":
 			b.fail(fmt.Errorf("field %s has the unknown tag option %q", f.Name, options))
 		case !storedName.MatchString(name):
 			b.fail(fmt.Errorf("the stored name %q has a brace or an angle bracket", name))
@@ -159,8 +166,11 @@ func (b binder) bindParts(v reflect.Value, owner *part, path string) {
 			p.storage = inParts
 			b.bindParts(field, p, name+".")
 		} else {
-			p.field, p.suffix = name, ":"+name
+			p.field, p.suffix, p.compact = name, ":"+name, options != ""
 			b.bindOne(field, p)
+		}
+		if options != "" && p.storage != inSlot {
+			b.fail(fmt.Errorf("field %s cannot be compact, since it is neither a Value nor a Number", f.Name))
 		}
 		owner.adopt(p)
 	}
@@ -172,16 +182,19 @@ func (p *part) adopt(child *part) {
 		p.parts = append(p.parts, child.suffix)
 	case inField:
 		p.fields = append(p.fields, child.field)
+	case inSlot:
+		p.slots = append(p.slots, child)
 	case inParts:
 		p.parts, p.fields = append(p.parts, child.parts...), append(p.fields, child.fields...)
+		p.slots = append(p.slots, child.slots...)
 	}
 }
 
-// acrossParts applies op, a command that counts, to a composite's keys, and
-// fieldOp to its fields. The result is whether any counted.
+// acrossParts applies op, a command that counts, to a composite's keys, fieldOp
+// to its fields and slotOp to its slots. The result is whether any counted.
 //
 //go:noinline
-func (p place) acrossParts(op, fieldOp driver.Op) plan {
+func (p place) acrossParts(op, fieldOp, slotOp driver.Op) plan {
 	return plan{build: func(s *step) result {
 		first := len(s.Commands)
 		if len(p.decl.parts) > 0 {
@@ -190,6 +203,10 @@ func (p place) acrossParts(op, fieldOp driver.Op) plan {
 		}
 		if len(p.decl.fields) > 0 {
 			s.add(&p, &driver.Command{Op: fieldOp, Args: p.decl.fields})
+		}
+		for _, field := range p.decl.slots {
+			slot := p.slot(field)
+			s.add(&slot, new(slot.onSlot(slotOp)))
 		}
 		end := len(s.Commands)
 		return func() (any, error) {

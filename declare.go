@@ -28,7 +28,7 @@ func Key1[A any, S Shape](schema *Schema, pattern string, options ...KeyOption) 
 	l := declare[S](schema, pattern, 1, options, func(d *declaration) { ca = parameter[A](d) })
 	f := Family[A, S](func(a A) S {
 		x, err := ca.Encode(a)
-		return l.at(l.declaration.pattern.Format(x), err)
+		return l.at(l.declaration.format(x), err)
 	})
 	f.serveReferences(l.declaration)
 	return f
@@ -41,11 +41,13 @@ func Key2[A, B any, S Shape](schema *Schema, pattern string, options ...KeyOptio
 		cb codec.Codec[B]
 	)
 	l := declare[S](schema, pattern, 2, options, func(d *declaration) { ca, cb = parameter[A](d), parameter[B](d) })
-	return func(a A, b B) S {
+	f := Family2[A, B, S](func(a A, b B) S {
 		x, errA := ca.Encode(a)
 		y, errB := cb.Encode(b)
-		return l.at(l.declaration.pattern.Format(x, y), cmp.Or(errA, errB))
-	}
+		return l.at(l.declaration.format(x, y), cmp.Or(errA, errB))
+	})
+	f.serveReferences(l.declaration)
+	return f
 }
 
 // Key3 declares a key for each A, B and C, as [Key1] does for each A.
@@ -62,7 +64,7 @@ func Key3[A, B, C any, S Shape](schema *Schema, pattern string, options ...KeyOp
 		x, errA := ca.Encode(a)
 		y, errB := cb.Encode(b)
 		z, errC := cc.Encode(c)
-		return l.at(l.declaration.pattern.Format(x, y, z), cmp.Or(errA, errB, errC))
+		return l.at(l.declaration.format(x, y, z), cmp.Or(errA, errB, errC))
 	}
 }
 

@@ -105,7 +105,7 @@ func (x index[P]) whole() *part {
 
 func (x index[P]) parse(key string) (params P, err error) {
 	d := x.whole()
-	texts, err := d.pattern.Match(key)
+	texts, err := d.match(key)
 	if err == nil {
 		params, err = x.decode(d.parameters, texts)
 	}

@@ -18,11 +18,14 @@ type Numeric interface {
 }
 
 // A Number is a [Value] that can be incremented, and is 0 while it is missing.
-// It is always stored in decimal, and refuses NaN and the infinities.
+// It is stored in decimal unless it is compact, and refuses NaN and the infinities.
 type Number[N Numeric] struct{ cell[N] }
 
-func (n *Number[N]) declare(*part) *place {
-	n.kind = numberKind[N]()
+func (n *Number[N]) declare(p *part) *place {
+	if n.kind = numberKind[N](); p.compact {
+		n.kind.number = p.slotNumber(reflect.TypeFor[N](), n.kind.number)
+		n.kind.codec = packed[N]{n.kind.codec, n.kind.number}
+	}
 	return &n.place
 }
 
@@ -35,10 +38,10 @@ func (n Number[N]) Decr(by N) Command[N] { return n.add(by, true) }
 
 func (n Number[N]) add(by N, negate bool) Command[N] {
 	at, cmd := n.kind.carrying(n.place, driver.Incr, driver.HIncr, by)
-	if negate && by != 0 {
+	kind := n.kind.orNone()
+	if cmd.Value = at.operand(kind.number, cmd.Value); negate && by != 0 {
 		cmd.Value = strings.TrimPrefix("-"+cmd.Value, "--")
 	}
-	kind := n.kind.orNone()
 	cmd.Number = kind.number
 	return command(at, cmd, kind.one)
 }
@@ -57,7 +60,7 @@ func (n Number[N]) bounded(bound N, below, above bool) Action {
 	text, err := n.kind.encode(bound)
 	check := driver.Check{Command: n.place.on(driver.Get, driver.HGet), Test: driver.Within}
 	check.Number = n.kind.orNone().number
-	if below {
+	if text = n.place.operand(check.Number, text); below {
 		check.Min = text
 	}
 	if above {

@@ -106,21 +106,17 @@ func withKeys(p plan, others []place) plan {
 // Exists reports whether anything is stored. An empty collection does not exist.
 func (k keyed) Exists() Query[bool] {
 	p := k.place
-	switch p.storage() {
-	case inParts:
-		return Query[bool]{read: p.acrossParts(driver.Exists, driver.HMGet)}
-	case inSlot:
-		return p.slotExists()
-	default:
-		return query(p, p.exists(), asBool)
+	if p.storage() == inParts {
+		return Query[bool]{read: p.acrossParts(driver.Exists, driver.HMGet, driver.BitCount)}
 	}
+	return query(p, p.exists(), asBool)
 }
 
 func (p place) exists() driver.Command {
-	if p.storage() == inField {
-		return driver.Command{Op: driver.HExists, Field: p.field}
+	if p.storage() == inSlot {
+		return p.onSlot(driver.BitCount)
 	}
-	return driver.Command{Op: driver.Exists}
+	return p.on(driver.Exists, driver.HExists)
 }
 
 // Delete removes what is stored, and reports whether there was anything. A large
@@ -129,13 +125,16 @@ func (k keyed) Delete() Command[bool] {
 	p := k.place
 	switch p.storage() {
 	case inParts:
-		all := p.acrossParts(driver.Delete, driver.HDel)
+		all := p.acrossParts(driver.Delete, driver.HDel, driver.ClearSlot)
 		if p.decl.inner {
 			all = sliding(p, all)
 		}
 		return Command[bool]{write: all}
 	case inSlot:
-		return onlyIf(p.slotExists(), p.zeroSlot())
+		if p.decl.compact {
+			return command(p, p.onSlot(driver.ClearSlot), asBool)
+		}
+		return onlyIf(k.Exists(), p.zeroSlot())
 	case inField:
 		return command(p, driver.Command{Op: driver.HDel, Args: []string{p.field}}, asBool)
 	default:
@@ -152,9 +151,9 @@ func (k keyed) MustNotExist() Action { return k.place.mustExist(false) }
 //go:noinline
 func (p place) mustExist(want bool) Action {
 	switch {
-	case p.storage() == inKey || p.storage() == inField:
+	case p.storage() != inParts:
 		return require(p, presence(p.exists(), want))
-	case p.decl.inner:
+	case p.decl.inner || len(p.decl.slots) > 0:
 		return expect(p, keyed{p}.Exists(), func(found bool) bool { return found == want })
 	}
 	return requiring(func(s *step) {

@@ -7,17 +7,18 @@ import (
 	"sync/atomic"
 
 	"github.com/tyke-kv/tyke/codec"
+	"github.com/tyke-kv/tyke/internal/pattern"
 )
 
 // A reference ties a composite type, where it is a value or a member, to the one
 // family that declares it. Either may be declared first, so that two can refer
-// to each other. What is stored is the key's parameter.
+// to each other. What is stored is the key's parameter, or the pair of them.
 type reference struct {
 	typ     reflect.Type
 	used    bool
 	inArray bool // so its parameter must be an integer
 	targets []*declaration
-	codec   atomic.Value // a codec.Codec of typ
+	codec   atomic.Pointer[referent] // also a codec.Codec of typ
 }
 
 func (s *Schema) reference(t reflect.Type) *reference {
@@ -38,10 +39,10 @@ func (r *reference) check() error {
 		return nil
 	case len(r.targets) > 1:
 		return fmt.Errorf("a reference to %v could mean %q or %q", r.typ, r.targets[0].pattern, r.targets[1].pattern)
-	case len(r.targets[0].parameters) != 1:
-		return fmt.Errorf("a reference to %v needs a family with one parameter, not %q", r.typ, r.targets[0].pattern)
-	case r.inArray && !takesInteger(r.targets[0]):
-		return fmt.Errorf("a reference to %v in an Array needs a family with an integer parameter, not %q", r.typ, r.targets[0].pattern)
+	case len(r.targets[0].parameters) != 1 && len(r.targets[0].parameters) != 2:
+		return fmt.Errorf("a reference to %v needs a family with one or two parameters, not %q", r.typ, r.targets[0].pattern)
+	case r.inArray && (len(r.targets[0].parameters) > 1 || !takesInteger(r.targets[0].parameters[0])):
+		return fmt.Errorf("a reference to %v in an Array needs a family with an integer parameter alone, not %q", r.typ, r.targets[0].pattern)
 	}
 	return nil
 }
@@ -64,13 +65,12 @@ func (d *declaration) refer(t reflect.Type) *reference {
 // A lateCodec waits for the family that a reference leads to.
 type lateCodec[T any] struct{ reference *reference }
 
-// resolve returns the familyCodec that r leads to, as the interface C.
+// resolve returns the codec that r leads to, as the interface C.
 func resolve[C any](r *reference) (target C, err error) {
-	target, ok := r.codec.Load().(C)
-	if !ok {
-		err = fmt.Errorf("the schema declares no family of %v", r.typ)
+	if c := r.codec.Load(); c != nil {
+		return (*c).(C), nil
 	}
-	return target, err
+	return target, fmt.Errorf("the schema declares no family of %v", r.typ)
 }
 
 func (c lateCodec[T]) Encode(v T) (string, error) {
@@ -89,36 +89,62 @@ func (c lateCodec[T]) Decode(text string) (v T, err error) {
 	return target.Decode(text)
 }
 
-func (f Family[A, S]) serveReferences(d *declaration) {
+// serve makes c the codec of references to t, if the declaration is of a composite.
+func (d *declaration) serve(t reflect.Type, c referent) {
 	if d.whole.storage == inParts {
 		d.schema.mu.Lock()
 		defer d.schema.mu.Unlock()
-		d.schema.reference(reflect.TypeFor[S]()).codec.Store(familyCodec[A, S]{f, d})
+		d.schema.reference(t).codec.Store(&c)
 	}
 }
 
-// A familyCodec stores a handle as its parameter.
-type familyCodec[A any, S Shape] struct {
-	family Family[A, S]
+func (f Family[A, S]) serveReferences(d *declaration) {
+	c := handleCodec[S]{d, func(text string) (s S, err error) {
+		a, err := d.parameters[0].(codec.Codec[A]).Decode(text)
+		if err != nil {
+			return s, err
+		}
+		return f(a), nil
+	}}
+	d.serve(reflect.TypeFor[S](), familyCodec[A, S]{c, f})
+}
+
+// pair is the form of a reference with two parameters.
+var pair, _ = pattern.Parse("<first>:<second>")
+
+func (f Family2[A, B, S]) serveReferences(d *declaration) {
+	d.serve(reflect.TypeFor[S](), handleCodec[S]{d, func(text string) (s S, err error) {
+		texts, err := pair.Match(text)
+		if err != nil {
+			return s, err
+		}
+		p, err := f.index().decode(d.parameters, texts)
+		if err != nil {
+			return s, err
+		}
+		return f(p.A, p.B), nil
+	}})
+}
+
+// A handleCodec stores a handle as its parameters.
+type handleCodec[S Shape] struct {
 	decl   *declaration
+	decode func(string) (S, error)
 }
 
-func (c familyCodec[A, S]) Encode(s S) (string, error) {
-	at := s.handle()
-	if at.decl != c.decl.whole {
-		return "", errors.New("the handle is not one of " + c.decl.pattern.String())
+func (c handleCodec[S]) Encode(s S) (string, error)    { return c.decl.encodeHandle(s.handle()) }
+func (c handleCodec[S]) Decode(text string) (S, error) { return c.decode(text) }
+
+func (d *declaration) encodeHandle(at place) (string, error) {
+	if at.decl != d.whole {
+		return "", errors.New("the handle is not one of " + d.pattern.String())
 	}
-	params, err := c.decl.pattern.Match(at.root)
-	if err != nil || at.err != nil {
+	params, err := d.match(at.root)
+	switch {
+	case err != nil || at.err != nil:
 		return "", errors.Join(at.err, err)
+	case len(params) == 2:
+		return pair.Format(params...), nil
 	}
 	return params[0], nil
-}
-
-func (c familyCodec[A, S]) Decode(text string) (s S, err error) {
-	a, err := c.decl.parameters[0].(codec.Codec[A]).Decode(text)
-	if err != nil {
-		return s, err
-	}
-	return c.family(a), nil
 }

@@ -11,18 +11,28 @@ import (
 	"github.com/tyke-kv/tyke/internal/fixed"
 )
 
-// A referent is a familyCodec for code that finds a reference by reflection: in
-// a record's field or an array's element. Each p points to a handle.
+// A referent is a handleCodec for code that finds a reference by reflection, as in
+// a record's field. Each p points to a handle.
 type referent interface {
 	encodeAt(p unsafe.Pointer) (string, error)
 	decodeAt(text string, p unsafe.Pointer) error
+}
+
+// A numbered is a referent for an array's element.
+type numbered interface {
 	integerAt(p unsafe.Pointer) (uint64, error)
 	fromInteger(id uint64, p unsafe.Pointer) error
 }
 
-func (c familyCodec[A, S]) encodeAt(p unsafe.Pointer) (string, error) { return c.Encode(*(*S)(p)) }
+// A familyCodec is the handleCodec of a family with one parameter.
+type familyCodec[A any, S Shape] struct {
+	handleCodec[S]
+	family Family[A, S]
+}
 
-func (c familyCodec[A, S]) decodeAt(text string, p unsafe.Pointer) (err error) {
+func (c handleCodec[S]) encodeAt(p unsafe.Pointer) (string, error) { return c.Encode(*(*S)(p)) }
+
+func (c handleCodec[S]) decodeAt(text string, p unsafe.Pointer) (err error) {
 	*(*S)(p), err = c.Decode(text)
 	return err
 }
@@ -53,9 +63,9 @@ func (c familyCodec[A, S]) fromInteger(id uint64, p unsafe.Pointer) error {
 	return nil
 }
 
-// takesInteger reports whether a family's one parameter is an integer.
-func takesInteger(d *declaration) bool {
-	decode := reflect.ValueOf(d.parameters[0]).MethodByName("Decode")
+// takesInteger reports whether a parameter's codec is that of an integer.
+func takesInteger(parameter any) bool {
+	decode := reflect.ValueOf(parameter).MethodByName("Decode")
 	zero := reflect.Zero(decode.Type().Out(0))
 	return zero.CanInt() || zero.CanUint()
 }
@@ -100,7 +110,7 @@ func (d *declaration) referenceLayout(t reflect.Type) *fixed.Layout {
 			if reflect.NewAt(t, p).Elem().IsZero() {
 				return nil
 			}
-			target, err := resolve[referent](r)
+			target, err := resolve[numbered](r)
 			if err != nil {
 				return err
 			}
@@ -116,7 +126,7 @@ func (d *declaration) referenceLayout(t reflect.Type) *fixed.Layout {
 			if stored == 0 {
 				return nil
 			}
-			target, err := resolve[referent](r)
+			target, err := resolve[numbered](r)
 			if err != nil {
 				return err
 			}

@@ -38,6 +38,11 @@ type declaration struct {
 	loading    *loading // nil unless it is Loadable
 	whole      *part
 
+	partitions   uint64 // 0 unless it is Partitioned
+	hash         func(string) int
+	decimal      bool  // see endsInDecimal
+	toUse, toAdd *plan // nil unless it is Provided
+
 	// These serve only while it is being made.
 	offers map[reflect.Type]*offer
 	places []*place
@@ -65,6 +70,8 @@ type part struct {
 	// A composite lists the suffixes of the keys that are all its own and, if it
 	// is nested, its fields in the shared hash.
 	parts, fields []string
+	slots         []*part // its compact fields
+	compact       bool    // it is one of those
 
 	group  *part         // the composite whose parts share a deadline, if any
 	expiry driver.Expiry // what writes carry
@@ -120,7 +127,9 @@ func (l *layout[S]) at(root string, err error) S {
 	s := l.prototype
 	for _, offset := range l.offsets {
 		p := (*place)(unsafe.Add(unsafe.Pointer(&s), offset))
-		p.root, p.err = root, err
+		if p.root, p.err = root, err; p.decl.compact {
+			*p = p.slot(p.decl)
+		}
 	}
 	return s
 }
@@ -165,6 +174,12 @@ func (d *declaration) register(shape reflect.Type, text string, placeholders int
 	if d.pattern, err = pattern.Parse(d.schema.prefix + text); err != nil {
 		return err
 	}
+	if d.partitions > 0 {
+		if placeholders == 0 {
+			return errors.New("only a family can be partitioned")
+		}
+		placeholders, d.decimal = placeholders+1, d.endsInDecimal()
+	}
 	if n := d.pattern.Placeholders(); n != placeholders {
 		return fmt.Errorf("the pattern has %d placeholders for %d parameters", n, placeholders)
 	}
@@ -190,6 +205,12 @@ func (d *declaration) register(shape reflect.Type, text string, placeholders int
 		if suffix != "" {
 			claims = append(claims, d.pattern.Suffixed(suffix))
 		}
+	}
+	for _, slot := range d.whole.slots {
+		if err := d.mayCompact(); err != nil {
+			return err
+		}
+		claims = append(claims, d.pattern.Suffixed(slot.suffix))
 	}
 	if err := d.schema.claim(claims); err != nil || d.loading != nil {
 		return err

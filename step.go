@@ -38,6 +38,8 @@ type attempt struct {
 	spread   bool // the step may be split by Cluster slot
 	solo     bool // adding to the step has done I/O
 
+	conditions []*plan // those of [Provided] that have run
+
 	cachedPhases bool   // the reads of its read phases may come from the cache
 	title        string // of an operation that its commands do not name
 	implied      int    // how many of its commands no operation asked for
@@ -82,7 +84,7 @@ func (s *step) reset() {
 	clear(s.Commands)
 	clear(s.Replies)
 	s.Step = driver.Step{Checks: s.Checks[:0], Commands: s.Commands[:0], Replies: s.Replies[:0], Spare: s.Spare}
-	s.attempt = attempt{reads: s.reads[:0]}
+	s.attempt = attempt{reads: s.reads[:0], conditions: s.conditions[:0]}
 }
 
 // nest marks what is added as parts of a larger operation, until the result is called.
@@ -134,6 +136,7 @@ func (s *step) bind(key, instance string) {
 
 // add appends a command on a key, and returns its index.
 func (s *step) add(at *place, cmd *driver.Command) int {
+	s.provide(at.decl.declaration, cmd.Op)
 	s.Commands = append(s.Commands, *cmd)
 	index := len(s.Commands) - 1
 	added := &s.Commands[index]
@@ -167,6 +170,7 @@ func (s *step) mute(index int) { s.Commands[index].Flags |= driver.Quiet }
 
 // require adds a check on a key. If earlier commands settle it, it is judged here.
 func (s *step) require(at *place, check driver.Check) {
+	s.provide(at.decl.declaration, check.Op)
 	check.Key, check.Flags = s.locate(at), check.Flags&^driver.Cached
 	s.measure(&check.Command)
 	switch reply, verdict := s.ledger.Answer(s.Commands, &check.Command); verdict {

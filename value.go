@@ -1,12 +1,21 @@
 package tyke
 
-import "github.com/tyke-kv/tyke/internal/driver"
+import (
+	"reflect"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/form"
+)
 
 // A Value holds one T: in a key, in a hash entry or in a field.
 type Value[T any] struct{ cell[T] }
 
 func (v *Value[T]) declare(p *part) *place {
-	v.kind = newKind(valueCodec[T](p))
+	if p.compact {
+		v.kind = newKind[T](form.Typed[T]{Form: p.slotForm(reflect.TypeFor[T]())})
+	} else {
+		v.kind = newKind(valueCodec[T](p))
+	}
 	return &v.place
 }
 

@@ -12,7 +12,8 @@ type Check struct {
 	Want Reply // for Same and Differs
 
 	// Min and Max are the inclusive ends for Within; "" is no end. They compare
-	// with Int or with Str as the command's Number, and a Nil reply is 0.
+	// with Int or with Str as the command's Number, and a Nil reply is 0. The
+	// Str of a GetRange is a slot.
 	Min, Max string
 }
 
@@ -34,6 +35,8 @@ func (c *Check) Judge(got *Reply) error {
 		text := got.Str
 		if got.Nil || c.Op.Form() == Integer {
 			text = strconv.FormatInt(got.Int, 10)
+		} else if c.Op == GetRange {
+			text = c.Number.Unpack(text)
 		}
 		var err error
 		if holds, err = c.Number.within(text, c.Min, c.Max); err != nil {

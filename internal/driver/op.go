@@ -31,6 +31,12 @@ const (
 	SetRange // N (offset), Value (not empty); Field as in GetRange
 	Append   // Value (not empty) → Int, the new length; ErrTooLarge past MaxArray
 
+	// These act on the slot of M bytes at offset N, which Field names. A step that
+	// has IncrSlot or ClearSlot writes that key by whole slots alone, or deletes it.
+	BitCount  // → Int, how many bits are set
+	IncrSlot  // Value, Number, as Incr → Str, the new slot; see Number.Pack
+	ClearSlot // → Int 1 if a bit was set; zeroes it, and then deletes a string of zeros
+
 	PFAdd   // Args; a string that is no HyperLogLog is ErrWrongType
 	PFCount // Key, Keys → Int
 	PFMerge // Keys, into Key, which keeps its own elements and its deadline
@@ -171,6 +177,10 @@ var ops = [opCount]struct {
 	GetRange: {"GetRange", reads, StringType, Text, oneField},
 	SetRange: {"SetRange", grows, StringType, NoReply, oneField},
 	Append:   {"Append", grows, StringType, Integer, wholeKey},
+
+	BitCount:  {"BitCount", reads, StringType, Integer, oneField},
+	IncrSlot:  {"IncrSlot", grows, StringType, Text, oneField},
+	ClearSlot: {"ClearSlot", shrinks, StringType, Integer, oneField},
 
 	PFAdd:   {"PFAdd", grows, StringType, NoReply, wholeKey},
 	PFCount: {"PFCount", reads, StringType, Integer, wholeKey},

@@ -115,7 +115,7 @@ func (t *txn) grantWishes() {
 func (f *foresight) command(c *driver.Command) {
 	switch op := c.Op; {
 	case c.Has(driver.Replace):
-	case op == driver.GetRange:
+	case op == driver.GetRange, op == driver.BitCount, op == driver.IncrSlot, op == driver.ClearSlot:
 		f.chunks(c.Key, c.N, c.M)
 	case op == driver.SetRange:
 		f.chunks(c.Key, c.N, int64(len(c.Value)))

@@ -202,6 +202,10 @@ var commands = [...]func(*call){
 	driver.SetRange: (*call).setRange,
 	driver.Append:   (*call).append,
 
+	driver.BitCount:  (*call).bitCount,
+	driver.IncrSlot:  (*call).incrSlot,
+	driver.ClearSlot: (*call).clearSlot,
+
 	driver.PFAdd:   (*call).pfAdd,
 	driver.PFCount: (*call).pfCount,
 	driver.PFMerge: (*call).pfMerge,

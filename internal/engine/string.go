@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 )
@@ -48,6 +49,29 @@ func (c *call) add(stored cell) (ok bool) {
 
 func (c *call) getRange() { c.reply.Str = c.e.substring(c.N, c.M) }
 func (c *call) setRange() { c.writeAt(c.N) }
+
+func (c *call) bitCount() { c.reply.Int = driver.CountBits(c.e.substring(c.N, c.M)) }
+
+func (c *call) incrSlot() {
+	slot := c.e.substring(c.N, c.M)
+	sum, err := c.Number.AddPacked(slot, c.Value)
+	if err != nil {
+		c.failure = failureOver(err, slot)
+		return
+	}
+	c.e.overwrite(c.N, sum)
+	c.reply.Str = sum
+}
+
+func (c *call) clearSlot() {
+	if slot := c.e.substring(c.N, c.M); driver.CountBits(slot) > 0 {
+		c.e.overwrite(c.N, strings.Repeat("\x00", len(slot)))
+		c.reply.Int = 1
+	}
+	if driver.CountBits(c.e.text()) == 0 {
+		c.e.clear()
+	}
+}
 
 func (c *call) append() {
 	c.writeAt(c.e.size)

@@ -82,6 +82,12 @@ func (e *entry) answer(read *driver.Command) (driver.Reply, Verdict) {
 		return driver.Reply{Nil: !f.present, Str: f.value}, f.verdict
 	case read.Whole():
 		return driver.Reply{}, Unknown
+	case read.Op == driver.GetRange:
+		f := e.element(read.Field)
+		return driver.Reply{Str: f.value}, f.verdict
+	case read.Op == driver.BitCount:
+		f := e.element(read.Field)
+		return driver.Reply{Int: driver.CountBits(f.value)}, f.verdict
 	}
 	for element := range read.Elements {
 		if e.element(element).verdict != Untouched {
@@ -176,12 +182,16 @@ func (e *entry) enterElements(c *driver.Command) {
 // after returns what c makes of an element, given the value that it carries for it.
 func after(c *driver.Command, before fact, value string) fact {
 	switch c.Op {
-	case driver.Set, driver.HPut, driver.HSet, driver.SAdd, driver.ZAdd:
+	case driver.Set, driver.SetRange, driver.HPut, driver.HSet, driver.SAdd, driver.ZAdd:
 		if !c.Has(driver.IfAbsent | driver.IfPresent | driver.IfHigher | driver.IfLower | driver.FromNow) {
 			return holding(value)
 		}
-	case driver.HDel, driver.SRem, driver.ZRem:
+	case driver.HDel, driver.SRem, driver.ZRem, driver.ClearSlot:
 		return absent
+	case driver.IncrSlot:
+		if sum, err := c.Number.AddPacked(before.value, value); before.verdict == Known && err == nil {
+			return holding(sum)
+		}
 	case driver.Incr, driver.HIncr:
 		if !before.present {
 			before.value = "0"

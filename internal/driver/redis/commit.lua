@@ -36,13 +36,17 @@ local function below(a, b)
   return (ah - bh) * 1e10 + (al - bl) < 0
 end
 
-local function addIntegers(a, b)
-  local ah, al = halves(a)
-  local bh, bl = halves(b)
-  local high, low, sign = ah + bh, al + bl, ''
+local function join(high, low)
+  local sign = ''
   if high * 1e10 + low < 0 then high, low, sign = -high, -low, '-' end
   high, low = high + math.floor(low / 1e10), low % 1e10
   return high == 0 and format('%s%d', sign, low) or format('%s%d%010d', sign, high, low)
+end
+
+local function addIntegers(a, b)
+  local ah, al = halves(a)
+  local bh, bl = halves(b)
+  return join(ah + bh, al + bl)
 end
 
 -- toFloat and formatFloat match driver.Number's ParseFloat and FormatFloat.
@@ -83,7 +87,38 @@ local function sameList(mode, list, a, n)
   return true
 end
 
-local function get(key, field)
+-- A slot's type is 1 + a driver.Number. These match its Width, Unpack and Pack.
+local function width(typ) return 8 / 2 ^ ((typ - 1) % 4) end
+
+local function fromSlot(slot, typ)
+  slot = slot .. ('\0'):rep(width(typ) - #slot)
+  if typ > 8 then
+    local x = read(typ == 9 and '>d' or '>f', slot)
+    return x - x == 0 and formatFloat(x, #slot * 8) or 'not finite'
+  end
+  local high, low = 0, typ <= 4 and slot:byte() > 127 and -1 or 0
+  for i = 1, #slot do
+    low = low * 256 + slot:byte(i)
+    high, low = high * 256 + math.floor(low / 1e10), low % 1e10
+  end
+  return join(high, low)
+end
+
+local function toSlot(text, typ)
+  if typ > 8 then return struct.pack(typ == 9 and '>d' or '>f', tonumber(text)) end
+  local slot, high, low = '', halves(text)
+  for _ = 1, width(typ) do
+    low = low + high % 256 * 1e10
+    slot, high, low = string.char(low % 256) .. slot, math.floor(high / 256), math.floor(low / 256)
+  end
+  return slot
+end
+
+local function get(key, field, typ)
+  if typ > 0 then
+    local slot = call('GETRANGE', key, field, field + width(typ) - 1)
+    return failed(slot) and slot or fromSlot(slot, typ)
+  end
   if field then return call('HGET', key, field) end
   return call('GET', key)
 end
@@ -154,6 +189,7 @@ while pc < #program do
         end
         if (not same) == (op == 1) then cause = 'check' end
       elseif op == 3 then -- within
+        if mode > 128 then reply, mode = fromSlot(reply, mode - 128), mode > 136 and width(mode - 128) * 8 or 0 end
         local text, low, high = tostring(reply or 0), ARGV[a], ARGV[a + 1]
         local x = mode > 0 and toFloat(text, mode)
         a = a + 2
@@ -168,14 +204,14 @@ while pc < #program do
         a = a + mode
       end
 
-    elseif op <= 8 then -- on a value, or with n odd on a hash field
+    elseif op <= 8 then -- on a value, or with n odd on a hash field or, with a name, a slot
       local field, cell = n % 2 == 1 and ARGV[a], nil
       a = a + n % 2
       if n % 4 >= 2 then -- the step's earlier writes count
         assumed, cell = assumed or {}, field and k .. ':' .. field or k
         reply = assumed[cell]
       end
-      if reply == nil and op ~= 6 and (op ~= 7 or mode > 0) then reply = get(key, field) end
+      if reply == nil and op ~= 6 and (op ~= 7 or mode > 0) then reply = get(key, field, name) end
       if type(reply) == 'table' then
         cause, detail = reply.err, key
       elseif op == 5 then -- sum
@@ -208,7 +244,10 @@ while pc < #program do
         if type(sum) == 'number' then
           if field then reply = call('HINCRBY', key, field, ARGV[-sum]) else reply = call('INCRBY', key, ARGV[-sum]) end
           sum = reply
-          if mode == 1 and type(sum) == 'number' and math.abs(sum) >= 2 ^ 53 then sum = get(key, field) end
+          if mode == 1 and type(sum) == 'number' and math.abs(sum) >= 2 ^ 53 then sum = get(key, field, 0) end
+        elseif name > 0 then
+          sum = toSlot(sum, name)
+          reply = call('SETRANGE', key, field, sum)
         elseif field then
           reply = call('HSET', key, field, sum)
         else
@@ -285,6 +324,18 @@ while pc < #program do
     elseif op == 13 then -- tell the time
       size = size + 1
       out[size] = clock()
+
+    elseif op == 14 then -- clear a slot, and delete a string of zeros
+      local slot = call('GETRANGE', key, ARGV[a], ARGV[a + 1])
+      cause, detail = failed(slot), key
+      local set = not cause and find(slot, '%Z')
+      if set then cause = failed(call('SETRANGE', key, ARGV[a], ('\0'):rep(#slot))) end
+      begun, a = begun or not cause, a + 2
+      if not cause and call('BITCOUNT', key) == 0 then cause = failed(call('UNLINK', key)) end
+      if mode == 1 then
+        size = size + 1
+        out[size] = set and 1 or 0
+      end
 
     else -- fail
       cause, detail = ARGV[a], key

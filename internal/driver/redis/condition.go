@@ -77,6 +77,13 @@ func (p *program) permitImplied(c *driver.Command) {
 	case driver.HIncr:
 		permit("HINCRBY", key, "", "0")
 		permit("HSET", key, "", "")
+	case driver.IncrSlot:
+		permit("SETRANGE", key, "0", "")
+	case driver.ClearSlot:
+		permit("GETRANGE", key, "0", "0")
+		permit("SETRANGE", key, "0", "")
+		permit("BITCOUNT", key)
+		permit("UNLINK", key)
 	case driver.DeleteIf:
 		permit("GET", key)
 		permit("UNLINK", key)
@@ -93,7 +100,7 @@ func (p *program) permitImplied(c *driver.Command) {
 
 // compound reports whether c takes several of Redis's commands, with a write before the last.
 func compound(c *driver.Command) bool {
-	return c.Has(driver.Replace) || c.Op == driver.ZMove || needsExpiry(c)
+	return c.Has(driver.Replace) || c.Op == driver.ZMove || c.Op == driver.ClearSlot || needsExpiry(c)
 }
 
 // mayRemove reports whether c can leave a key missing, if only for a moment.

@@ -77,7 +77,9 @@ func (p *program) key(name string) *keyState {
 	return &t.states[len(t.states)-1]
 }
 
-func isSum(c *driver.Command) bool { return c.Op == driver.Incr || c.Op == driver.HIncr }
+func isSum(c *driver.Command) bool {
+	return c.Op == driver.Incr || c.Op == driver.HIncr || c.Op == driver.IncrSlot
+}
 
 // creates reports whether c can make its Key, or make it larger.
 func creates(c *driver.Command) bool {
@@ -100,7 +102,7 @@ func opensBoldly(s *driver.Step) bool {
 			return false // that guard needs this one's sum
 		}
 	}
-	return first.Number == driver.Int64
+	return first.Number == driver.Int64 && first.Op != driver.IncrSlot
 }
 
 // addGuards emits what proves that no command will fail: that each key has its
@@ -167,7 +169,7 @@ func (p *program) probe(key string, op driver.Op) {
 
 func (p *program) addSum(c *driver.Command) {
 	n := 0
-	if p.key(c.Key).sums[c.Field] != nil {
+	if p.key(c.Key).sums[c.Field] != nil || c.Op == driver.IncrSlot { // Redis cannot add that itself
 		n = rehearsed
 	}
 	if c.Number == driver.Int64 || c.Number.Float() {
@@ -261,6 +263,12 @@ func (p *program) rehearse(c *driver.Command, sums map[string]*driver.Command) {
 		assume(c.Field, ifAbsent*bit(c.Has(driver.IfAbsent)), 0, c.Value)
 	case driver.DeleteIf, driver.HDeleteIf:
 		assume(c.Field, ifEqual, 0, c.Value)
+	case driver.SetRange:
+		if sum := sums[c.Field]; sum != nil && sum.Op == driver.IncrSlot {
+			assume(c.Field, always, 0, sum.Number.Unpack(c.Value))
+		}
+	case driver.ClearSlot:
+		assume(c.Field, always, deleted, "")
 	case driver.HSet:
 		for i := 0; i < len(c.Args); i += 2 {
 			assume(c.Args[i], always, 0, c.Args[i+1])

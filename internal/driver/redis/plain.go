@@ -12,7 +12,7 @@ import (
 // Replace, that is after an UNLINK.
 func isNative(c *driver.Command) bool {
 	switch c.Op {
-	case driver.Time, driver.Subscribers, driver.DeleteIf, driver.HDeleteIf, driver.ZMove:
+	case driver.Time, driver.Subscribers, driver.DeleteIf, driver.HDeleteIf, driver.ZMove, driver.IncrSlot, driver.ClearSlot:
 		return false
 	case driver.LMove, driver.ZUnion, driver.ZInter, driver.ZUnionStore, driver.ZInterStore:
 		return false // they let some keys of another type pass

@@ -48,6 +48,7 @@ const (
 	opRestore
 	opMove
 	opTime
+	opClearSlot
 	opFail
 )
 
@@ -154,6 +155,9 @@ func (p *program) addCheck(c *driver.Check) {
 	}
 	w := p.words.of(&c.Command, true)
 	switch {
+	case c.Test == driver.Within && c.Op == driver.GetRange:
+		p.call(opWithin, ofSlot+slotType(c.Number), w, nil)
+		p.operands = append(p.operands, c.Min, c.Max)
 	case c.Test == driver.Within:
 		p.call(opWithin, floatBits(c.Number), w, nil)
 		p.operands = append(p.operands, c.Min, c.Max)
@@ -209,6 +213,12 @@ func floatBits(n driver.Number) uint8 {
 	return 0
 }
 
+// ofSlot is added to a [slotType] in the mode of opWithin.
+const ofSlot = 128
+
+// slotType names the type of a slot's number to the script. It is never 0.
+func slotType(n driver.Number) uint8 { return 1 + uint8(n) }
+
 // replies returns how many entries of the script's reply belong to c.
 func replies(c *driver.Command) int {
 	switch {
@@ -247,7 +257,7 @@ func (p *program) apply(c *driver.Command) {
 		if answer == 1 {
 			p.emit(opTime, 0, 0, 0)
 		}
-	case driver.Incr, driver.HIncr:
+	case driver.Incr, driver.HIncr, driver.IncrSlot:
 		if p.bold && p.origin == 1 {
 			p.onCell(opStoreSum, answer, unguarded, c, c.Field, c.Value)
 		} else {
@@ -255,6 +265,8 @@ func (p *program) apply(c *driver.Command) {
 		}
 	case driver.DeleteIf, driver.HDeleteIf:
 		p.onCell(opDeleteIf, answer, 0, c, c.Field, c.Value)
+	case driver.ClearSlot:
+		p.emit(opClearSlot, answer, 0, p.key(c.Key).index, itoa(c.N), itoa(c.N+c.M-1))
 	case driver.ZMove:
 		w := p.words.zrange(c.Keys[0], &c.Range)
 		if c.Has(driver.FromNow) {
@@ -289,12 +301,16 @@ const (
 	unguarded             // for opStoreSum: no opSum came first, and the addend is an operand
 )
 
-// onCell emits an instruction on c's Key or, if that is a hash, on its field.
+// onCell emits an instruction on c's Key or, if that is a hash, on its field. For
+// a slot the field is the offset, and the name is its [slotType].
 func (p *program) onCell(op opcode, mode uint8, n int, c *driver.Command, field string, operands ...string) {
 	key := p.key(c.Key).index
-	if c.Op.Type() == driver.HashType {
+	switch {
+	case c.Op == driver.IncrSlot:
+		p.emitNamed(op, mode, slotType(c.Number), n|inHash, key, itoa(c.N))
+	case c.Op.Type() == driver.HashType:
 		p.emit(op, mode, n|inHash, key, field)
-	} else {
+	default:
 		p.emit(op, mode, n, key)
 	}
 	p.operands = append(p.operands, operands...)

@@ -189,6 +189,8 @@ func (r *rehearsal) apply(c *driver.Command, reply *driver.Reply) {
 		} else {
 			r.write(&driver.Command{Op: driver.HDel, Key: c.Key, Args: []string{c.Field}}, false)
 		}
+	case driver.IncrSlot, driver.ClearSlot:
+		r.changeSlot(c, reply)
 	case driver.ZMove:
 		r.move(c, reply)
 	case driver.Append:
@@ -211,6 +213,28 @@ func (r *rehearsal) write(c *driver.Command, answers bool) {
 	r.order(answers, r.spell(r.words.of(c, true))...)
 	if c.Op.Writes() {
 		r.note(c)
+	}
+}
+
+func (r *rehearsal) changeSlot(c *driver.Command, reply *driver.Reply) {
+	text := r.text(c.Key, c.N+c.M)
+	slot := text[c.N : c.N+c.M]
+	put := driver.Command{Op: driver.SetRange, Key: c.Key, N: c.N}
+	if c.Op == driver.IncrSlot {
+		var err error
+		if reply.Str, err = c.Number.AddPacked(string(slot), c.Value); err != nil {
+			r.fail(err, "", string(slot))
+		}
+		put.Value = reply.Str
+		r.write(&put, false)
+		return
+	}
+	reply.Int = min(driver.CountBits(string(slot)), 1)
+	clear(slot)
+	if put.Value = string(slot); driver.CountBits(string(text)) == 0 {
+		r.write(&driver.Command{Op: driver.Delete, Key: c.Key}, false)
+	} else if reply.Int > 0 {
+		r.write(&put, false)
 	}
 }
 

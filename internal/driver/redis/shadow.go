@@ -10,8 +10,9 @@ type shadow struct {
 	replaced bool   // nothing is left of what it held
 	written  bool
 
-	cells  map[string]cell // by field; a string's value has the field ""
-	opaque bool            // a string that was changed in part
+	cells  map[string]cell   // by field; a string's value has the field ""
+	opaque bool              // a string that was changed in part
+	spans  []*driver.Command // the SetRanges that did so
 
 	probed bool
 	length int64 // of a string, at most; of a collection, at least
@@ -95,6 +96,20 @@ func (r *rehearsal) cell(c *driver.Command) driver.Reply {
 	return stored
 }
 
+// text returns a string that the step writes by slots, padded with zeros to a length.
+func (r *rehearsal) text(key string, length int64) []byte {
+	k, stored := r.key(key), ""
+	if !k.replaced {
+		stored = r.read(&driver.Command{Op: driver.Get, Key: key}).Str
+	}
+	text := make([]byte, max(length, k.length, int64(len(stored))))
+	copy(text, stored)
+	for _, c := range k.spans {
+		copy(text[c.N:], c.Value)
+	}
+	return text
+}
+
 func (k *shadow) put(field, value string, ifAbsent bool) {
 	if old, ok := k.cells[field]; !ifAbsent || !ok || old.Nil {
 		k.cells[field] = cell{driver.Reply{Str: value}, ifAbsent && !ok}
@@ -162,6 +177,7 @@ func (r *rehearsal) note(c *driver.Command) {
 	case driver.SetRange, driver.Append:
 		k.grow(c.Op, true)
 		k.opaque, k.length = true, max(k.length, c.N)+int64(len(c.Value))
+		k.spans = append(k.spans, c)
 	case driver.HPut:
 		k.put(c.Field, c.Value, c.Has(driver.IfAbsent))
 		k.grow(c.Op, true)

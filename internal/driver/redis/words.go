@@ -106,6 +106,8 @@ func (w *words) of(c *driver.Command, scripted bool) *words {
 		w.start(names[c.Op], c.Key, c.Value)
 	case driver.GetRange:
 		w.start("GETRANGE", c.Key, itoa(c.N), itoa(c.N+c.M-1))
+	case driver.BitCount:
+		w.start("BITCOUNT", c.Key, itoa(c.N), itoa(c.N+c.M-1))
 	case driver.SetRange:
 		w.start("SETRANGE", c.Key, itoa(c.N), c.Value)
 	case driver.HGet, driver.HExists, driver.SIsMember, driver.ZScore:
