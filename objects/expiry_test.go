@@ -1,0 +1,100 @@
+package objects_test
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/seeded"
+	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/objects"
+)
+
+func TestExpiredObjectsAreGone(t *testing.T) {
+	bothLayouts(t, func(f fixture, layout objects.Option) {
+		table := visits(layout, objects.SlidingTTL(time.Hour))
+		for _, id := range []string{"brief", "kept", "past", "renewed"} {
+			f.do(table.CreateAt(id, func(v visit) tyke.Op { return v.Trail.PushBack("/") }))
+		}
+		brief, renewed := table.At("brief"), table.At("renewed")
+		f.fails(nil, renewed.Expire(time.Second), renewed.Touch())
+		f.do(brief.Expire(10*time.Millisecond), table.At("past").ExpireAt(time.Unix(1, 0)))
+		f.await("the deadline", func() bool { return !get(f, brief.Exists()) })
+		f.do(brief.Page.Set("a write brings back no creation"), brief.Expire(time.Hour))
+		lists(f, table, "kept", "renewed")
+		f.do(table.CreateAt("past", nil))
+		lists(f, table, "kept", "past", "renewed")
+	})
+}
+
+// timed returns a fixture whose clock moves only when it is told to.
+func timed(t *testing.T) (f fixture, pass func(time.Duration)) {
+	var elapsed atomic.Int64
+	backend := testbackend.MemorySlots
+	backend.Options = append(slices.Clone(backend.Options), tyke.Clock(func() time.Time { return time.Unix(1e9, elapsed.Load()) }))
+	return newFixture(t, backend.New(t)), func(d time.Duration) { elapsed.Add(int64(d)) }
+}
+
+func TestListingsAgreeWithTheObjects(t *testing.T) {
+	t.Parallel()
+	seeded.Check(t, 60, func(r *rapid.T) {
+		f, pass := timed(t)
+		expiry := rapid.SampledFrom([]objects.Option{objects.TTL(10 * time.Second), objects.SlidingTTL(10 * time.Second), objects.Expirable()})
+		table := visits(expiry.Draw(r, "expiry"), objects.Partitions(rapid.IntRange(1, 2).Draw(r, "partitions")))
+		known := map[string]bool{}
+		check := func() {
+			lists(f, table, slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(id string) bool { return !get(f, table.At(id).WasCreated()) })...)
+		}
+		for range 60 {
+			v := table.At(strconv.Itoa(rapid.IntRange(1, 3).Draw(r, "id")))
+			d := time.Duration(rapid.IntRange(1, 25).Draw(r, "seconds")) * time.Second
+			known[v.ID()] = true
+			rapid.SampledFrom([]func(){
+				func() { known[run(f, table.Create(nil)).ID()] = true },
+				func() { _, _ = table.CreateAt(v.ID(), nil).Do(f.ctx, f.db) },
+				func() { f.do(v.Trail.PushBack("/")) },
+				func() { f.do(v.Expire(d)) },
+				func() { f.do(v.ExpireAt(get(f, tyke.Now(v)).Add(d - 5*time.Second))) },
+				func() { f.do(v.Persist()) },
+				func() { f.do(v.Delete()) },
+				func() { pass(d / 2) },
+				check,
+			}).Draw(r, "action")()
+		}
+		check()
+	})
+}
+
+func TestEntriesAreReclaimedWithoutListing(t *testing.T) {
+	t.Parallel()
+	f, pass := timed(t)
+	table := visits(objects.TTL(time.Minute))
+	listed := tyke.Key[tyke.SortedSet[string]](tyke.NewSchema("app"), "{visit}::ids")
+	fill := func() {
+		for range 600 {
+			f.do(table.Create(nil))
+		}
+		equal(f, get(f, listed.Len()), 600)
+		pass(time.Minute + time.Second)
+	}
+	fill()
+	fill()
+	lists(f, table)
+	equal(f, get(f, listed.Exists()), false)
+}
+
+func TestATableCanBeGivenExpiryLater(t *testing.T) {
+	t.Parallel()
+	f, pass := timed(t)
+	before, after := visits(), visits(objects.SlidingTTL(time.Minute))
+	f.do(before.CreateAt("idle", nil), before.CreateAt("written", nil), after.At("written").Page.Set("/"))
+	f.fails(tyke.ErrInvalid, before.At("idle").Expire(time.Second))
+	pass(time.Hour)
+	lists(f, after, "idle")
+}

@@ -1,0 +1,116 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// The server expires an object, but not its entry. So a shelf's Due gives each
+// object a time before which it cannot expire. Writes to its fields need not touch
+// that, since they never bring the deadline closer than a sliding TTL from now.
+// Once the time has come, a sweep looks at the object, and either removes the
+// entry or gives it a later time.
+
+const (
+	rounding   = time.Millisecond // a deadline counts from the clock's last whole millisecond
+	sweepSize  = 256
+	tidyOneInN = 16
+)
+
+func dueBy(t tyke.Bound) tyke.Range { return tyke.Between(tyke.Bound{}, t) }
+
+// aside runs op now, and keeps it out of any read phase that r belongs to.
+func aside(ctx context.Context, r tyke.Reader, op tyke.Op) error {
+	_, err := tyke.Aside(op).Do(ctx, r)
+	return err
+}
+
+// tidy sometimes sweeps a shelf, so that it stays small even if nobody lists it.
+func (c catalog) tidy(s shelf) tyke.Op {
+	if !c.expires || rand.N(tidyOneInN) > 0 {
+		return nil
+	}
+	return tyke.View(func(ctx context.Context, r tyke.Reader) (bool, error) { return c.sweep(ctx, r, s, tyke.FromNow(0)) })
+}
+
+// reclaim removes the entries of all objects that had expired when it began.
+func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
+	if !c.expires {
+		return nil
+	}
+	type status struct {
+		now                  time.Time
+		listed, timed, ready int
+	}
+	statuses := make([]status, len(c.shelves))
+	reads := make([]tyke.Op, len(c.shelves))
+	for i, s := range c.shelves {
+		st := &statuses[i]
+		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.IDs.Len().Into(&st.listed), s.Due.Len().Into(&st.timed),
+			s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
+	}
+	err := aside(ctx, r, tyke.Pipeline(reads...))
+	for i, s := range c.shelves {
+		st := statuses[i]
+		untimed := st.listed > st.timed // they were created before the table could expire
+		if untimed && err == nil {
+			err = aside(ctx, r, s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1))))
+		}
+		for more := untimed || st.ready > 0; more && err == nil; {
+			more, err = c.sweep(ctx, r, s, tyke.Score(float64(st.now.UnixMicro())))
+		}
+	}
+	return err
+}
+
+// sweep settles some of the entries that are due, and reports whether there may
+// be more. It is no transaction, since writes that renew a sliding TTL would keep
+// failing one. All that can make its findings wrong also changes an entry's time.
+func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Bound) (more bool, err error) {
+	var due []tyke.Scored[string]
+	if err := aside(ctx, r, s.Due.RangeScored(dueBy(by).Limit(sweepSize)).Into(&due)); err != nil || len(due) == 0 {
+		return false, err
+	}
+	var now time.Time
+	exists, left := make([]bool, len(due)), make([]time.Duration, len(due))
+	reads := []tyke.Op{tyke.Now(s).Into(&now)}
+	for i, d := range due {
+		mark, err := c.mark(d.Member)
+		if err != nil {
+			return false, err
+		}
+		reads = append(reads, mark.Exists().Into(&exists[i]), mark.TTL().Or(0).Into(&left[i]))
+	}
+	if err := aside(ctx, r, tyke.Atomic(reads...)); err != nil {
+		return false, err
+	}
+	var checks, writes []tyke.Op
+	for i, d := range due {
+		checks = append(checks, s.Due.MustScore(d.Member, d.Score))
+		if exists[i] {
+			writes = append(writes, s.Due.Add(d.Member, c.nextLook(now, left[i])))
+		} else {
+			writes = append(writes, entry{s, c.config, d.Member}.remove())
+		}
+	}
+	if err = aside(ctx, r, tyke.Atomic(append(checks, writes...)...)); errors.Is(err, tyke.ErrCheckFailed) {
+		return true, nil
+	}
+	return len(due) == sweepSize, err
+}
+
+// nextLook returns the score for an object with that time left. It is after now.
+func (c *config) nextLook(now time.Time, left time.Duration) float64 {
+	if c.sliding > 0 {
+		left = min(left, c.sliding)
+	}
+	if left == tyke.Forever {
+		return math.Inf(1)
+	}
+	return float64(max(now.Truncate(rounding).Add(left).UnixMicro(), now.UnixMicro()+1))
+}

@@ -1,0 +1,127 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
+)
+
+var (
+	// ErrExists means that an object with that id has been created already.
+	ErrExists = errors.New("the object exists")
+	// ErrPartitions means that the stored table has another number of [Partitions].
+	ErrPartitions = partition.ErrCount
+)
+
+// A Table gives the handles of its objects, and lists those that were created.
+type Table[ID any, T Object[ID]] struct {
+	kind    *kind[ID]
+	catalog catalog
+	at      func(ID) T
+}
+
+func newTable[ID any, T Object[ID]](k *kind[ID], shelves []shelf, at func(ID) T) Table[ID, T] {
+	return Table[ID, T]{k, catalog{k.config, shelves, func(member string) (tyke.Value[bool], error) {
+		id, err := k.id(member)
+		return at(id).identity().created, err
+	}}, at}
+}
+
+// At returns the handle for an id, without I/O. Any id can be written to, but only
+// the objects that were created are counted and listed.
+func (t Table[ID, T]) At(id ID) T { return t.at(id) }
+
+// Create makes an object with a new id, and applies in the same step what fill
+// returns for it. fill may be nil, and may run more than once.
+//
+// Integer ids rise from 1, string ids are those numbers in decimal, and UUIDs are
+// of version 7. Ids under which anything is stored are passed over, and a step
+// that fails leaves a gap. It costs three round trips.
+func (t Table[ID, T]) Create(fill func(T) tyke.Op) tyke.Command[T] {
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) (object T, _ tyke.Op, err error) {
+		if object, err = t.vacant(ctx, r); err != nil {
+			return object, nil, err
+		}
+		return object, tyke.Atomic(t.creation(object, true, fill)...), nil
+	})
+}
+
+// vacant draws ids until it finds one under which nothing is stored. Its stride
+// doubles, so that a long run of given ids is passed quickly.
+func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ error) {
+	var home shelf // a read phase must keep to the partition of its first read
+	for drawn, stride := 0, 1; ; stride = drawn {
+		first, err := t.catalog.shelves[0].Last.Reserve(stride).Do(ctx, r)
+		if err != nil {
+			return none, err
+		}
+		for n := first + int64(stride) - 1; n >= first; n-- {
+			id, err := t.kind.nth(n)
+			if err != nil {
+				return none, err
+			}
+			object := t.at(id)
+			if s := object.identity().entry().shelf; drawn == 0 {
+				home = s
+			} else if s != home {
+				continue
+			}
+			if taken, err := object.identity().Exists().Do(ctx, r); err != nil || !taken {
+				return object, err
+			}
+			break
+		}
+		drawn += stride
+	}
+}
+
+// CreateAt is Create with a given id, in one round trip. If that object has been
+// created, the step fails with [ErrExists]. What was only written to it stays.
+func (t Table[ID, T]) CreateAt(id ID, fill func(T) tyke.Op) tyke.Command[T] {
+	object := t.at(id)
+	isNew := object.identity().created.MustNotExist().Else(&tyke.Error{Key: object.identity().Key(), Err: ErrExists})
+	return tyke.Collect(func(result *T) []tyke.Op {
+		*result = object
+		return append([]tyke.Op{isNew}, t.creation(object, false, fill)...)
+	})
+}
+
+func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []tyke.Op {
+	o := object.identity()
+	e := o.entry()
+	ops := []tyke.Op{t.catalog.tidy(e.shelf), o.created.Set(true), e.add(vacant)}
+	if fill != nil {
+		ops = append(ops, fill(object))
+	}
+	return ops
+}
+
+// Count returns the number of created objects that still exist, in one round trip.
+// Where objects can expire, it first clears away the entries of those that have.
+// Across partitions it is no snapshot, and cannot be part of a larger step.
+func (t Table[ID, T]) Count() tyke.Query[int] { return t.catalog.count() }
+
+// All yields the created objects that still exist, in the order of their ids, with
+// a round trip per 1,000 or so. It is no snapshot: an object that exists
+// throughout comes exactly once. An error ends it.
+func (t Table[ID, T]) All(ctx context.Context, db *tyke.DB) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for member, err := range t.catalog.members(ctx, db) {
+			var id ID
+			if err == nil {
+				id, err = t.kind.id(member)
+			}
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			if !yield(t.at(id), nil) {
+				return
+			}
+		}
+	}
+}
