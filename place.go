@@ -90,7 +90,7 @@ func (p place) orNowhere() place {
 //
 //go:noinline
 func withKeys(p plan, others []place) plan {
-	return plan{build: func(s *step) result {
+	return plan{bare: true, build: func(s *step) result {
 		located := p
 		located.cmd.Extra = &driver.Extra{Keys: make([]string, len(others))}
 		if p.cmd.Extra != nil {
@@ -173,7 +173,7 @@ func take[T any](at place, get Query[T]) Command[T] {
 //
 //go:noinline
 func followedBy(p, write plan) plan {
-	return plan{build: func(s *step) result {
+	return plan{bare: true, build: func(s *step) result {
 		defer s.nest()()
 		out := p.deferred(s)
 		write.join(s)

@@ -19,6 +19,10 @@ type plan struct {
 
 	// build adds the operation to a step, once per attempt.
 	build func(s *step) result
+
+	// bare marks a build whose result only decodes a reply. Like one command's, that
+	// is skipped if nobody takes the value, so that a miss is no error then.
+	bare bool
 }
 
 // A result is called when its step has succeeded or failed for good. A nil value
@@ -115,6 +119,9 @@ func (p *plan) join(s *step) result {
 	out := p.add(s)
 	if out.decode != nil {
 		s.mute(out.index)
+	}
+	if p.bare {
+		return nil
 	}
 	return out.result
 }

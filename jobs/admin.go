@@ -162,3 +162,7 @@ func (q *Admin) find(id ID) tyke.Query[found] {
 		return found{}, nil
 	})
 }
+
+// Destroy deletes the queue with all its jobs, and reports whether it held anything.
+// Stop its workers first.
+func (q Admin) Destroy() tyke.Command[bool] { return tyke.Inside(q.composite).Delete() }

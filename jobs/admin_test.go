@@ -154,7 +154,7 @@ func TestIdleQueueStoresNothing(t *testing.T) {
 	clock.advance(91 * 24 * time.Hour)
 	f.drain(echo)
 	f.awaitError(kept, tyke.ErrNotFound)
-	equal(f, get(f, queue.Composite.Exists()), false)
+	equal(f, run(f, queue.Destroy()), false)
 }
 
 func TestQueueHasNoKeyOperations(t *testing.T) {

@@ -196,7 +196,7 @@ func TestLargeBacklog(t *testing.T) {
 	f := newFixture(t, testbackend.Redis.New(t))
 	f.ctx = t.Context()
 	for _, n := range []int{100_000, 1_000_000} {
-		f.do(queue.Composite.Delete())
+		f.do(queue.Destroy())
 		f.fill(0, n)
 		memory, err := testserver.SharedRedis(t).Info("used_memory_human")
 		f.ok(err)

@@ -20,8 +20,7 @@ type Queue[H any] struct {
 // administers jobs. A tool declares it with the queue's schema prefix and
 // pattern, and so reaches the same keys.
 type Admin struct {
-	tyke.Composite
-	notAKey `tyke:"-"`
+	composite
 
 	// A job that has yet to end is in live and in exactly one of the sorted sets.
 	live      tyke.Hash[ID, string] `tyke:"live"`
@@ -45,13 +44,8 @@ type Admin struct {
 	waitGroups tyke.Setting[waitGroups]
 }
 
-// notAKey hides the methods of Composite that would read like operations on jobs.
-// Its names lie at the same depth as those, so neither is promoted.
-type notAKey struct{ keyMethods }
-
-type keyMethods struct {
-	Exists, MustExist, MustNotExist, Expire, ExpireAt, Persist, Touch, TTL struct{}
-}
+// composite keeps Delete, Expire and the like from reading as operations on jobs.
+type composite = tyke.Opaque[tyke.Composite]
 
 // Config configures a queue. Give it to the declaration with [tyke.With].
 type Config struct {
