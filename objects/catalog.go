@@ -17,6 +17,12 @@ type shelf struct {
 	Last tyke.Sequence          `tyke:"last"` // the first shelf's serves the table
 }
 
+// size also reads Due, so that a count which follows an Expire in its step is
+// refused, rather than answered from before it.
+func (s shelf) size() tyke.Query[int] {
+	return tyke.Gather(func(n *int) []tyke.ReadOp { return []tyke.ReadOp{s.IDs.Len().Into(n), s.Due.Len()} })
+}
+
 // An entry is one object's place on a shelf.
 type entry struct {
 	shelf  shelf
@@ -62,7 +68,7 @@ func (c catalog) count() tyke.Query[int] {
 		if err := c.reclaim(ctx, r); err != nil {
 			return 0, err
 		}
-		counts, err := tyke.Each(c.shelves, func(s shelf) tyke.Query[int] { return s.IDs.Len() }).Do(ctx, r)
+		counts, err := tyke.Each(c.shelves, shelf.size).Do(ctx, r)
 		for _, n := range counts {
 			total += n
 		}

@@ -1,9 +1,12 @@
 package objects_test
 
 import (
+	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,6 +34,43 @@ func TestExpiredObjectsAreGone(t *testing.T) {
 		f.do(table.CreateAt("past", nil))
 		lists(f, table, "kept", "past", "renewed")
 	})
+}
+
+func TestSweepsRaceWithWriters(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		table, ids := visits(objects.SlidingTTL(time.Hour), objects.Partitions(2)), []string{"a", "b", "c", "d", "e", "f"}
+		var rivals sync.WaitGroup
+		for seed, db := range slices.Repeat([]*tyke.DB{f.db, f.data.Open(f)}, 2) {
+			rivals.Go(func() {
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
+				for range 40 {
+					v := table.At(ids[random.IntN(len(ids))])
+					ops := []tyke.Op{table.CreateAt(v.ID(), nil), v.Expire(time.Millisecond), v.Page.Set("/"), table.Count()}
+					if err := tyke.Pipeline(ops[random.IntN(len(ops))]).Do(f.ctx, db); err != nil && !errors.Is(err, objects.ErrExists) {
+						f.Error(err)
+					}
+				}
+			})
+		}
+		rivals.Wait()
+		lists(f, table, slices.DeleteFunc(ids, func(id string) bool {
+			v := table.At(id)
+			f.await("the deadline", func() bool { return get(f, v.TTL().Or(time.Hour)) > time.Minute })
+			return !get(f, v.WasCreated())
+		})...)
+	})
+}
+
+func TestACountGuardsAStep(t *testing.T) {
+	t.Parallel()
+	f, pass := timed(t)
+	table := visits(objects.TTL(time.Minute))
+	onlyOne := tyke.Atomic(tyke.MustCount(table.Count(), 0, 0), table.Create(nil))
+	f.do(onlyOne)
+	f.fails(tyke.ErrCheckFailed, onlyOne)
+	f.fails(tyke.ErrReadAfterWrite, table.At("1").ExpireAt(time.Unix(1, 0)), table.Count())
+	pass(time.Hour)
+	f.do(onlyOne)
 }
 
 // timed returns a fixture whose clock moves only when it is told to.

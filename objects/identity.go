@@ -7,9 +7,9 @@ import (
 	"github.com/tyke-kv/tyke"
 )
 
-// Identity, embedded in a struct of shapes, makes that struct an object. The
-// struct is a [tyke.Composite], and has its methods: Exists, MustExist, TTL,
-// Touch and the rest. Handles are equal, with ==, if their table and id are.
+// An Identity makes the struct of shapes that embeds it an object. That struct is
+// a [tyke.Composite], and has its methods: Exists, MustExist, TTL, Touch and the
+// rest. Handles are equal, with ==, if their table and id are.
 type Identity[ID any] struct {
 	composite
 	created tyke.Value[bool] `tyke:"#"`

@@ -101,7 +101,7 @@ func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []ty
 
 // Count returns the number of created objects that still exist, in one round trip.
 // Where objects can expire, it first clears away the entries of those that have.
-// Across partitions it is no snapshot, and cannot be part of a larger step.
+// Across partitions it is no snapshot, and on a Cluster it must then run alone.
 func (t Table[ID, T]) Count() tyke.Query[int] { return t.catalog.count() }
 
 // All yields the created objects that still exist, in the order of their ids, with
