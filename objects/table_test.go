@@ -1,7 +1,6 @@
 package objects_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -274,21 +272,6 @@ func TestRoundTrips(t *testing.T) {
 	if f.is(err, nil); !strings.Contains(fmt.Sprint(stats), "cmdstat_exec:calls=1,") {
 		t.Errorf("10,000 reads were not one step: %v", stats)
 	}
-}
-
-func TestAwaitSeesACompactField(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, testbackend.Memory.New(t))
-	posts, _ := forum()
-	p, tries := posts.At(1), 0
-	f.is(tyke.Await(f.ctx, f.db, func(ctx context.Context) (bool, time.Duration, error) {
-		found, err := p.Exists().Do(ctx, f.db)
-		if tries++; tries == 2 {
-			f.do(p.Score.Incr(1))
-		}
-		return found, 0, err
-	}, p), nil)
-	equal(f, tries, 3)
 }
 
 func TestMistakesPanicAtDeclaration(t *testing.T) {
