@@ -1,6 +1,10 @@
 package tyke
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
 
 // Transform converts a query's result. An error skips f.
 func Transform[A, B any](q Query[A], f func(A) (B, error)) Query[B] {
@@ -81,6 +85,19 @@ func or(p plan, fallback any) plan {
 }
 
 func optional[T any](p plan) plan {
+	if decode, ok := p.decode.(decoder[T]); ok && p.build == nil { // it stays one command, which a large Each notices
+		p.decode = decoder[*T](func(r *driver.Reply) (*T, error) {
+			v, err := decode(r)
+			switch {
+			case err == nil:
+				return &v, nil
+			case onlyMisses(err):
+				return nil, nil
+			}
+			return nil, err
+		})
+		return p
+	}
 	return or(transform(p, func(v T) (*T, error) { return &v, nil }), nil)
 }
 
