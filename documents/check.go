@@ -207,7 +207,7 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 		}
 		d := &dossier{id: id, stored: stored[i], listed: map[indexKey]*bool{}}
 		all, reads = append(all, d), append(reads,
-			a.records.load(site, id).Into(&d.doc),
+			tyke.Transform(a.records.load(a.scope, ids[i:i+1]), func(docs []any) (any, error) { return docs[0], nil }).Into(&d.doc),
 			a.record(id).TTL().Or(0).Into(&d.ttl),
 			a.deadlines.at(site).Contains(id).Into(&d.deadline),
 			a.indexed.at(site, d.stored.signature()).Contains(id).Into(&d.signed))

@@ -168,8 +168,17 @@ type recordsOf[T any] struct{ family family[tyke.Record[T]] }
 
 func (r recordsOf[T]) at(site, id string) record { return r.family.at(site, id) }
 
-func (r recordsOf[T]) load(site, id string) tyke.Query[any] {
-	return tyke.Transform(r.family.at(site, id).Get(), func(doc T) (any, error) { return &doc, nil }).Or(nil)
+func (r recordsOf[T]) load(s scope, ids []string) tyke.Query[[]any] {
+	found := tyke.Each(ids, func(id string) tyke.Query[*T] { return tyke.Optional(r.family.at(s.siteOf(id), id).Get()) })
+	return tyke.Transform(found, func(found []*T) ([]any, error) {
+		docs := make([]any, len(found))
+		for i, doc := range found {
+			if doc != nil {
+				docs[i] = doc
+			}
+		}
+		return docs, nil
+	})
 }
 
 func (r recordsOf[T]) ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error] {

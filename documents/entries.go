@@ -45,7 +45,9 @@ func (e entries) created() string {
 // indexes yields each index's stored name, with its keys still joined.
 func (e entries) indexes() iter.Seq2[string, string] {
 	return func(yield func(index, keys string) bool) {
-		for text := range strings.SplitSeq(string(e), betweenIndexes) {
+		for rest := string(e); rest != ""; {
+			var text string
+			text, rest, _ = strings.Cut(rest, betweenIndexes)
 			if index, keys, _ := strings.Cut(text, betweenKeys); index != "" && !yield(index, keys) {
 				return
 			}

@@ -36,8 +36,8 @@ type layout struct {
 // records gives access to the documents themselves.
 type records interface {
 	at(site, id string) record
-	// load reads a *T, or nil for a missing one.
-	load(site, id string) tyke.Query[any]
+	// load reads a *T for each id, or nil for a missing one.
+	load(s scope, ids []string) tyke.Query[[]any]
 	ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error]
 }
 
@@ -172,7 +172,7 @@ func (s scope) record(id string) record { return s.records.at(s.siteOf(id), id) 
 
 // load reads documents into *docs, with nil for each that is missing.
 func (s scope) load(ids []string, docs *[]any) tyke.ReadOp {
-	return tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.load(s.siteOf(id), id) }).Into(docs)
+	return s.records.load(s, ids).Into(docs)
 }
 
 // entriesOf reads the entries of a document, which are empty if it has none.

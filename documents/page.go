@@ -34,15 +34,14 @@ func (s *search) page(ctx context.Context, r tyke.Reader, from position, size in
 		if err != nil {
 			return nil, false, err
 		}
-		hits = slices.Grow(hits[:len(settled)], min(size, len(w.hits)))
+		hits = slices.Grow(hits[:len(settled)], min(size, len(earlier.hits)))
 		reached, whole, expired := from, true, 0
 		for _, h := range w.hits {
-			var known bool
-			if h.doc, known = w.docs[h.id]; !known && (tries < exactTries || !s.covers(earlier, h)) {
+			if !h.read && (tries < exactTries || !s.covers(earlier, h)) {
 				whole = false
 				break
 			}
-			if reached = h.position; known && h.doc == nil {
+			if reached = h.position; h.read && h.doc == nil {
 				expired++
 			}
 			if h.doc == nil || settled[h.id] {
@@ -64,7 +63,7 @@ func (s *search) page(ctx context.Context, r tyke.Reader, from position, size in
 			return hits, !done, nil
 		}
 		switch {
-		case earlier.docs == nil: // w was a first look
+		case earlier.hits == nil: // w was a first look
 		case !whole && tries < exactTries:
 			tries++
 		case width < widest:

@@ -94,14 +94,14 @@ func (s *search) readReady(ctx context.Context, r tyke.Reader, reads ...tyke.Rea
 type hit struct {
 	position
 	key, id string
-	doc     any
+	read    bool
+	doc     any // nil if it is missing
 }
 
 // A window is the first entries after a position, in one snapshot per partition.
 type window struct {
 	hits []hit
-	last bool           // no entry follows
-	docs map[string]any // of the window before, in this snapshot; nil for a missing one
+	last bool // no entry follows
 }
 
 // window reads up to size entries, together with the documents of an earlier window.
@@ -122,10 +122,7 @@ func (s *search) window(ctx context.Context, r tyke.Reader, from position, size 
 	if err := s.readReady(ctx, r, append(reads, s.load(ids, &docs))...); err != nil {
 		return window{}, err
 	}
-	w := window{hits: make([]hit, 0, size), last: true, docs: make(map[string]any, len(ids))}
-	for i, id := range ids {
-		w.docs[id] = docs[i]
-	}
+	w := window{hits: make([]hit, 0, size), last: true}
 	for i, members := range lists {
 		w.last = w.last && len(members) < size
 		for _, member := range members {
@@ -140,7 +137,28 @@ func (s *search) window(ctx context.Context, r tyke.Reader, from position, size 
 	if len(w.hits) > size {
 		w.hits, w.last = w.hits[:size], false
 	}
+	w.attach(ids, docs)
 	return w, nil
+}
+
+// attach gives the hits their documents, as far as those were read.
+func (w window) attach(ids []string, docs []any) {
+	var places map[string]int // needed only if the window has shifted
+	for i := range w.hits {
+		h, at := &w.hits[i], i
+		if h.read = i < len(ids) && ids[i] == h.id; !h.read {
+			if places == nil {
+				places = make(map[string]int, len(ids))
+				for j, id := range ids {
+					places[id] = j
+				}
+			}
+			at, h.read = places[h.id]
+		}
+		if h.read {
+			h.doc = docs[at]
+		}
+	}
 }
 
 // members reads the first members of a scan that come after a position.
