@@ -20,7 +20,10 @@ func TestAPartitionedFamilyNeedsTheIDAlone(t *testing.T) {
 		t.Fatalf("got the key %q and %v", hits("abc").Key(), err)
 	}
 	var pages []string
-	for page := range hits.Scan(t.Context(), db) {
+	for page, err := range hits.Scan(t.Context(), db) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		pages = append(pages, page)
 	}
 	if !slices.Equal(pages, []string{"abc"}) {
