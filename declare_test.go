@@ -122,6 +122,14 @@ func TestHandlesCompare(t *testing.T) {
 	}
 }
 
+func TestACompositeServesFamiliesOfAnyParameter(t *testing.T) {
+	app := tyke.NewSchema("app")
+	byID, byName := tyke.Key1[int, profile](app, "id:<id>"), tyke.Key1[string, profile](app, "name:<name>")
+	if got := byID(7).Key() + " " + byName("ada").Key(); got != "app:{id:7} app:{name:ada}" {
+		t.Errorf("got the keys %s", got)
+	}
+}
+
 func TestSettingsReachEveryHandle(t *testing.T) {
 	gates := tyke.Key1[int, gate](tyke.NewSchema(""), "gate:<id>", tyke.With(permits(3)))
 	if g := gates(7); g.Permits.Get() != 3 || g.Key() != "gate:7" {
