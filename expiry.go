@@ -13,7 +13,8 @@ import (
 const Forever time.Duration = math.MaxInt64
 
 // A WriteOption sets what a write of a whole value does to the key's deadline.
-// Without one, the declared TTL applies; without that, the deadline is removed.
+// Without one, or with the zero one, the declared TTL applies; without that, the
+// deadline is removed.
 type WriteOption struct {
 	expiry driver.Expiry
 	err    error
@@ -42,6 +43,9 @@ func millis(d time.Duration) (int64, error) {
 func overwrite(at place, cmd driver.Command, options []WriteOption, decode decoding) plan {
 	at = at.orNowhere()
 	for _, o := range options {
+		if o.expiry.Mode == driver.Natural {
+			continue
+		}
 		at, cmd.Expiry = at.failing(o.err), o.expiry
 		switch {
 		case o.expiry.Mode == driver.Keep:

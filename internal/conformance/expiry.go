@@ -135,6 +135,14 @@ func init() {
 			want(t, v.SetIfAbsent("y"), false)
 			t.lives(v, hour, "SetIfAbsent")
 		}),
+		"the zero WriteOption is no option": func(t *T) {
+			var none tyke.WriteOption
+			declared := tyke.Key[tyke.Value[int]](newSchema(), "declared", tyke.TTL(hour))
+			want(t, declared.SetIfAbsent(1, none), true)
+			t.lives(declared, hour, "the declared TTL")
+			t.do(declared.Set(2, tyke.ExpireIn(day), none))
+			t.lives(declared, day, "the option before it")
+		},
 		"moves and stores follow the declaration": func(t *T) {
 			t.do(slidingLists(1).PushBack(1, 2), slidingLists(1).Expire(hour), slidingLists(1).MoveTo(fixedLists(1), tyke.Front, tyke.Back))
 			t.lives(slidingLists(1), day, "the source was written")
