@@ -144,7 +144,9 @@ func awaitPop(ctx context.Context, db *DB, at place, pop *plan) (v any, err erro
 	}
 	// Of this DB's waiters only the first watches, so a push wakes one, not all.
 	var hand turns.Hand[none]
-	hand.Take(ctx, &db.poppers, []turns.ID{{Key: at.name(), Element: at.decl.instance}}, Forever)
+	if route := db.routes[at.decl.instance]; route != nil {
+		hand.Take(ctx, &route.poppers, []turns.ID{{Key: at.name()}}, Forever)
+	}
 	defer hand.Release()
 	w := watcher{db: db, keys: []place{at}, blindPoll: minBlindPoll}
 	if err = w.await(ctx, try); err != nil && errors.Is(err, ctx.Err()) {

@@ -17,7 +17,6 @@ type DB struct {
 	main    *route // for schemas that name no instance
 	routes  map[string]*route
 	futures chan none // holds a token per running future
-	poppers turns.Table[none]
 	closed  chan none
 	close   func() error
 
@@ -33,6 +32,7 @@ type route struct {
 	driver   driver.Driver
 	sharded  bool
 	rivals   turns.Table[committed]
+	poppers  turns.Table[none]
 }
 
 var errClosed = fmt.Errorf("tyke: %w", ErrClosed)

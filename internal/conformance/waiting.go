@@ -41,6 +41,22 @@ func init() {
 				return element
 			}), upTo(30, itself), anyOrder)
 		},
+		"a blocking pop does not queue behind its namesake on another instance": func(t *T) {
+			db, err := tyke.Open(t.ctx, "mem:", tyke.Prefix(t.data.Prefix+"r"), tyke.Route("other", t.backend.New(t).Target(t)))
+			t.ok(err)
+			defer db.Close()
+			namesake := tyke.Key[tyke.List[int]](newSchema(tyke.Instance("other")), "list")
+			var waiter *tyke.Future[int]
+			for _, list := range []tyke.List[int]{l, namesake} {
+				before := db.Stats().Operations
+				waiter = list.AwaitFront().Go(t.ctx, db)
+				t.eventually("it has found the list empty", func() bool { return db.Stats().Operations >= before+3 })
+			}
+			t.ok(run(t.ctx, db, namesake.PushBack(1)))
+			element, err := waiter.Wait()
+			t.ok(err)
+			equal(t, "the element", element, 1)
+		},
 		"a blocking pop ends with its context": func(t *T) {
 			ctx, cancel := context.WithTimeout(t.ctx, 20*time.Millisecond)
 			defer cancel()
