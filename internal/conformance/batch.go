@@ -40,6 +40,12 @@ func init() {
 				}
 			}
 		},
+		"a miss that goes Into nothing is no error": func(t *T) {
+			v := values(missing)
+			for _, batch := range []func(...tyke.Op) tyke.Action{tyke.Atomic, tyke.Pipeline} {
+				t.do(batch(v.Get(), l.PopFront(), l.MoveTo(l, tyke.Front, tyke.Back), v.Swap(1), v.Take(), v.Take()))
+			}
+		},
 		"a batch reports each failure, so a miss cannot pass for the only one": func(t *T) {
 			t.do(plant)
 			each := tyke.Each([]int{missing, garbled, present}, direct)
