@@ -49,7 +49,8 @@ func (p *pipeline) add(op Op) {
 		}
 	}()
 	deliver := op.join(s)
-	if queued = !s.solo && s.ready(); queued {
+	// A step with nothing to send waits too, so that it does not split the round trip.
+	if queued = !s.solo && (s.ready() || s.idle()); queued {
 		p.waiting, p.results = append(p.waiting, s), append(p.results, deliver)
 		return
 	}
@@ -65,7 +66,9 @@ func (p *pipeline) add(op Op) {
 func (p *pipeline) flush() {
 	routes := map[*route][]*step{}
 	for _, s := range p.waiting {
-		routes[s.route] = append(routes[s.route], s)
+		if s.err = s.refusal; !s.idle() {
+			routes[s.route] = append(routes[s.route], s)
+		}
 	}
 	var sending sync.WaitGroup
 	for route, steps := range routes {

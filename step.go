@@ -188,8 +188,11 @@ func (s *step) require(at *place, check driver.Check) {
 // ready reports whether the step can go to its driver as it is, and prepares it.
 func (s *step) ready() bool {
 	s.Replies = slices.Grow(s.Replies, len(s.Commands))[:len(s.Commands)]
-	return s.refusal == nil && len(s.Commands)+len(s.Checks) > 0 && (!s.route.sharded || sameSlot(&s.Step) == nil)
+	return !s.idle() && (!s.route.sharded || sameSlot(&s.Step) == nil)
 }
+
+// idle reports whether the step has nothing to send: it is refused, or empty.
+func (s *step) idle() bool { return s.refusal != nil || len(s.Commands)+len(s.Checks) == 0 }
 
 // commit sends the step, and reports whether its outcome is final. If not, the
 // step is empty again, and its operation must be added anew.
@@ -209,7 +212,7 @@ func (s *step) send() {
 	switch {
 	case s.ready():
 		s.settle(s.route.driver.Do(s.ctx, s.alone[:]))
-	case s.refusal != nil || len(s.Commands)+len(s.Checks) == 0:
+	case s.idle():
 		s.err = s.refusal
 	case s.spread && len(s.Checks) == 0:
 		s.sendBySlot()

@@ -122,6 +122,16 @@ func init() {
 			}
 			equal(t, "the results", got, [3]int{0, 5, 7})
 		},
+		"an operation with nothing to send does not split a pipeline": func(t *T) {
+			var first, firstWhenLastIsAdded int
+			last := tyke.Collect(func(*int) []tyke.Op {
+				firstWhenLastIsAdded = first
+				return []tyke.Op{n.Incr(1)}
+			})
+			t.fails(tyke.Pipeline(n.Incr(1).Into(&first), asSet(0).Add(), n.Expire(0), last), tyke.ErrInvalid)
+			equal(t, "the first result, before and after sending", []int{firstWhenLastIsAdded, first}, []int{0, 1})
+			want(t, n.Get(), 2)
+		},
 		"a long pipeline keeps its order": func(t *T) {
 			got := make([]int, 3000)
 			t.do(tyke.Pipeline(upTo(2*len(got), func(i int) tyke.Op {
