@@ -22,6 +22,10 @@ const (
 	persistent = 4
 
 	conflictTimeout = time.Minute
+
+	// A step with more reads queues only after a conflict, and leaves no notes:
+	// both take time that grows with the square of its size.
+	fewReads = 64
 )
 
 // A contest is what a transaction keeps from one attempt to the next.
@@ -150,9 +154,8 @@ func (s *step) awaitTurn(ids []turns.ID, patience time.Duration) (waited bool) {
 // rewritten lists what the step reads and then writes. Transactions that only
 // share a read do not queue.
 func (s *step) rewritten() []turns.ID {
-	const most = 64 // a larger step queues only after a conflict
 	s.ids = s.ids[:0]
-	if len(s.reads) > most {
+	if len(s.reads) > fewReads {
 		return nil
 	}
 	for _, i := range s.reads {
@@ -181,6 +184,10 @@ func (s *step) matchesNotes() bool {
 }
 
 func (s *step) leaveNotes() {
+	if len(s.reads) > fewReads {
+		s.hand.Annotate(nil)
+		return
+	}
 	s.hand.Annotate(func(id turns.ID) *committed {
 		for _, i := range s.reads {
 			check := &s.Checks[i]

@@ -54,6 +54,7 @@ type Hand[N any] struct {
 	patience time.Duration
 	granted  chan struct{}
 	passed   int
+	blocker  int // which of turns stopped the latest grant
 }
 
 func (h *Hand[N]) find(id ID) (int, bool) {
@@ -67,6 +68,9 @@ func (h *Hand[N]) find(id ID) (int, bool) {
 // The ID without an Element stands for the whole key. A hand that wants only
 // elements lets that turn's holder and waiters go first.
 func (h *Hand[N]) Take(ctx context.Context, table *Table[N], ids []ID, patience time.Duration) (waited bool) {
+	if h.table != table {
+		h.Release() // under the lock of its own table
+	}
 	table.mu.Lock()
 	defer table.mu.Unlock()
 	h.patience = patience
@@ -87,7 +91,7 @@ func (h *Hand[N]) Take(ctx context.Context, table *Table[N], ids []ID, patience 
 }
 
 func (h *Hand[N]) queue(ctx context.Context, ids ...ID) (waited bool) {
-	h.passed, h.granted = 0, nil
+	h.passed, h.blocker, h.granted = 0, 0, nil
 	for _, id := range ids {
 		t := h.table.turn(id)
 		t.waiters, h.turns = append(t.waiters, h), append(h.turns, t)
@@ -119,11 +123,15 @@ func (table *Table[N]) turn(id ID) *turn[N] {
 }
 
 // grant gives a waiting hand its turns, if all are free and owed to nobody else.
+// It looks first where it was stopped before, because a large hand is offered each
+// of its turns.
 func (h *Hand[N]) grant() bool {
-	for _, t := range h.turns {
+	for range h.turns {
+		t := h.turns[h.blocker]
 		if first := t.waiters[0]; t.holder != nil || first != h && first.passed >= maxPassed {
 			return false
 		}
+		h.blocker = (h.blocker + 1) % len(h.turns)
 	}
 	for _, t := range h.turns {
 		if first := t.waiters[0]; first != h {

@@ -2,6 +2,7 @@ package turns
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -88,4 +89,36 @@ func TestAWideHandIsNotStarved(t *testing.T) {
 		stop()
 		narrow.Wait()
 	})
+}
+
+// If each freed turn cost a look at all the others, this would take many minutes.
+func TestAHugeHandWaitsForTwoHolders(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ids := make([]ID, 300_000)
+		for i := range ids {
+			ids[i].Key = fmt.Sprintf("%06d", i)
+		}
+		var table Table[int]
+		var most, last, all Hand[int]
+		most.Take(t.Context(), &table, ids[:len(ids)-1], time.Hour)
+		last.Take(t.Context(), &table, ids[len(ids)-1:], time.Hour)
+		go all.Take(t.Context(), &table, ids, time.Hour)
+		synctest.Wait()
+		most.Release()
+		last.Release()
+		synctest.Wait()
+		if len(all.turns) != len(ids) || all.turns[0].holder != &all {
+			t.Error("it did not get its turns")
+		}
+	})
+}
+
+func TestAHandMovesToAnotherTable(t *testing.T) {
+	var first, second Table[int]
+	var h Hand[int]
+	h.Take(t.Context(), &first, []ID{a}, time.Hour)
+	h.Take(t.Context(), &second, []ID{a}, time.Hour)
+	if len(first.turns) != 0 || len(second.turns) != 1 {
+		t.Errorf("it holds %d turns of the first table, and %d of the second", len(first.turns), len(second.turns))
+	}
 }
