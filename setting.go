@@ -1,6 +1,11 @@
 package tyke
 
-import "reflect"
+import (
+	"errors"
+	"reflect"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
 
 // A Setting is a field of a user's shape that holds the T that [With] gave to the
 // declaration, or else a zero T. It is not stored.
@@ -29,5 +34,16 @@ func (s *Setting[T]) configure(d *declaration) {
 	s.value = new(given.Get())
 	if hook, ok := any(s.value).(interface{ Declare() error }); ok {
 		d.fail(hook.Declare())
+	}
+}
+
+// An OwnDeadline field marks a shape of one key whose operations set that key's
+// deadline, as a lock's do. Declaring the shape with a [TTL] or a [SlidingTTL], or
+// as a part of a [Composite], then panics.
+type OwnDeadline struct{}
+
+func (*OwnDeadline) configure(d *declaration) {
+	if d.ttl.Mode != driver.Natural || d.whole.storage == inParts {
+		d.fail(errors.New("the shape sets its own deadline, so it takes no TTL and cannot be a part of a composite"))
 	}
 }

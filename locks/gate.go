@@ -14,6 +14,7 @@ import (
 // An ended entry goes on counting until somebody removes it. So a holder whose
 // entry is still there knows that the lock has not passed to another.
 type gate struct {
+	_ tyke.OwnDeadline
 	stored
 	leaseTime tyke.Setting[leaseTime]
 }

@@ -251,9 +251,15 @@ func TestStoredFormat(t *testing.T) {
 }
 
 func TestDeclarationsPanic(t *testing.T) {
+	type order struct {
+		tyke.Composite
+		Lock locks.Mutex
+	}
 	for cause, declare := range map[string]func(*tyke.Schema){
 		"locks.Permits":   func(s *tyke.Schema) { tyke.Key[locks.Semaphore](s, "k") },
 		"locks.LeaseTime": func(s *tyke.Schema) { tyke.Key[locks.Mutex](s, "k", locks.LeaseTime(0)) },
+		"no TTL":          func(s *tyke.Schema) { tyke.Key[locks.Mutex](s, "k", tyke.SlidingTTL(time.Second)) },
+		"a composite":     func(s *tyke.Schema) { tyke.Key[order](s, "k") },
 		"no use":          func(s *tyke.Schema) { tyke.Key[locks.Mutex](s, "k", locks.Permits(2)) },
 	} {
 		func() {
