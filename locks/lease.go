@@ -190,7 +190,7 @@ func (c *claim) extended(sent time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.renewed = sent; c.ctx.Err() == nil {
-		c.timer.Reset(c.term / 3)
+		c.timer.Reset(time.Until(sent.Add(c.term / 3)))
 	}
 }
 
