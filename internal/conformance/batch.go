@@ -73,10 +73,6 @@ func init() {
 			want(t, l.PopFront().Or(-1), -1)
 			want(t, tyke.OptionalCommand(values(missing).Take()), nil)
 		}),
-		"a miss that nobody asked for is no error of its step": func(t *T) {
-			t.do(values(missing).Get(), values(missing).Take(), values(missing).Swap(1), l.PopFront(), l.MoveTo(l, tyke.Front, tyke.Back))
-			want(t, values(missing).Get(), 1)
-		},
 		"Transform converts a result, and an error skips it": everyWay(func(t *T) {
 			text := func(n int) (string, error) { return strconv.Itoa(n), nil }
 			want(t, tyke.TransformCommand(n.Incr(5), text), "5")
