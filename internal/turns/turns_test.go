@@ -32,6 +32,7 @@ func TestTurnsPassInOrderWithTheirNotes(t *testing.T) {
 		first.Annotate(func(ID) *int { return new(0) })
 		first.Release()
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		if !slices.Equal(seen, []int{0, 1, 2}) {
 			t.Errorf("the holders saw the notes %v", seen)
 		}
