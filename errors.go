@@ -8,7 +8,7 @@ import (
 )
 
 // ErrNotFound means that a value is missing. It concerns one result: the step
-// that it belongs to was applied.
+// that it belongs to was applied, unless a transaction's function returned it.
 var ErrNotFound = errors.New("not found")
 
 // These errors mean that nothing of the step was applied.
