@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -95,5 +96,24 @@ func TestShorterLeaseDoesNotCutALongerOne(t *testing.T) {
 		if ttl := must(stored(rw.Key()).TTL().Do(ctx, db)); ttl <= shortLease || ttl == tyke.Forever {
 			t.Errorf("the key has %v left", ttl)
 		}
+	})
+}
+
+// lateReplies is a tracer that holds each reply back, as a slow link does.
+type lateReplies time.Duration
+
+func (d lateReplies) Trace(context.Context, tyke.Event) { time.Sleep(time.Duration(d)) }
+
+func TestSlowRepliesDoNotPostponeRenewals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		db := must(tyke.Open(ctx, "mem:", tyke.Trace(lateReplies(shortLease/4))))
+		defer db.Close()
+		lease := must(brief.Acquire(ctx, db))
+		time.Sleep(3 * shortLease)
+		if renewals := db.Stats().Operations - 1; renewals != 9 {
+			t.Errorf("%d renewals in three leases; want 9", renewals)
+		}
+		wantErr(t, "Release", lease.Release(ctx), nil)
 	})
 }
