@@ -10,13 +10,16 @@ local type, tonumber, unpack, format, find = type, tonumber, unpack, string.form
 
 local function failed(reply) return type(reply) == 'table' and reply.err end
 
--- The clock, in microseconds, is read once per step and never repeats.
-local now, before = nil, 0
+-- The clock is read once. Each step that asks gets the next microsecond, and takes
+-- longer than that, so no time repeats or lies ahead.
+local now, before
 local function clock()
   if not now then
-    local time = call('TIME')
-    now = math.max(time[1] * 1e6 + time[2], before + 1)
-    before = now
+    if not before then
+      local time = call('TIME')
+      before = time[1] * 1e6 + time[2] - 1
+    end
+    now, before = before + 1, before + 1
   end
   return now
 end
@@ -148,7 +151,7 @@ while pc < #program do
   size = size + 1
   out[size], now = 0, nil
   local status, summed, written = size, 0, 0
-  local cause, detail, begun, assumed, deadline, fresh
+  local cause, detail, begun, assumed, deadline, fresh, lastOffset, lastTime
 
   while pc < stop do
     local op, mode, name, n, n2, k, k2, k3 = byte(program, pc, pc + 7)
@@ -286,8 +289,15 @@ while pc < #program do
       end
 
     elseif op == 9 then -- add the clock to operand n, in microseconds or milliseconds
-      local open, offset = ARGV[a + n]:match('^(%(?)(.*)')
-      ARGV[a + n] = format('%s%d', open, (mode == 1 and math.floor(clock() / 1000) or clock()) + offset)
+      local offset = ARGV[a + n]
+      if mode == 1 then
+        ARGV[a + n] = format('%d', clock() / 1000 + offset)
+      elseif byte(offset) == 40 then -- after a parenthesis
+        ARGV[a + n] = format('(%d', clock() + offset:sub(2))
+      else
+        if offset ~= lastOffset then lastOffset, lastTime = offset, format('%d', clock() + offset) end
+        ARGV[a + n] = lastTime
+      end
 
     elseif op == 10 then -- remember the deadline of the key, or of its parts, or a new one
       deadline = call('PEXPIRETIME', key)
