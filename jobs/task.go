@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -244,6 +245,7 @@ func (w *worker) acknowledge() {
 		case <-w.life.Done():
 			return
 		}
+		runtime.Gosched() // handlers that started together tend to end together
 		for len(batch) < batchSize && len(w.succeeded) > 0 {
 			batch = append(batch, <-w.succeeded)
 		}

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -100,12 +101,15 @@ func (q *queue) launch() {
 		q.flying++
 		q.boarding = true
 		q.node.tasks.Add(1)
-		go q.send()
+		go q.send(q.crowded)
 	}
 }
 
-func (q *queue) send() {
+func (q *queue) send(crowded bool) {
 	defer q.node.tasks.Done()
+	if crowded {
+		runtime.Gosched() // callers that can run are about to join
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.boarding = false; len(q.waiting) > 0 && !q.boarding; {
