@@ -11,8 +11,8 @@ import (
 // Create is Insert under an id from [Collection.NextID], which replaces that of doc.
 func (c Collection[ID, T]) Create(doc T) tyke.Command[T] { return only(c.CreateMany([]T{doc})) }
 
-// Insert stores a new document, and returns it as stored. Its id must be neither
-// zero nor, on pain of [ErrExists], in use. It takes three round trips.
+// Insert stores a new document, and returns it as stored. A zero id is
+// [tyke.ErrInvalid], and one in use is [ErrExists]. It takes three round trips.
 //
 // Like every write, it is a transaction that changes the indexes too, and fails
 // with [ErrDuplicate] if a unique key is taken. It reads the maps, slices and
