@@ -16,6 +16,7 @@ linters:
     errcheck:
       exclude-functions:
         - (*github.com/tyke-kv/tyke/internal/conformance.T).fails # has checked the error that it returns
+        - (github.com/tyke-kv/tyke/locks.Lease).Release # is deferred, like Close
     nolintlint:
       require-explanation: true
       require-specific: true

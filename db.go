@@ -53,6 +53,9 @@ func newDB(prefix string, routes map[string]*route) *DB {
 // Later calls fail with [ErrClosed]. A client or pool of the caller's stays open.
 func (db *DB) Close() error { return db.close() }
 
+// Closed is closed when the DB is, for code of your own that waits.
+func (db *DB) Closed() <-chan struct{} { return db.closed }
+
 func (db *DB) begin(ctx context.Context) (*step, error) {
 	if err := outsidePhase(ctx); err != nil {
 		return nil, err

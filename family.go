@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/tyke-kv/tyke/codec"
@@ -34,7 +34,7 @@ type Params3[A, B, C any] struct {
 	C C
 }
 
-// Scan yields the parameter of each existing key, in no order and with constant
+// Scan yields the parameter of each existing key, in no order and with bounded
 // memory. It is no snapshot: a key that exists throughout comes at least once.
 // On Redis it walks the whole database. An error ends it.
 func (f Family[A, S]) Scan(ctx context.Context, db *DB) iter.Seq2[A, error] {
@@ -121,62 +121,50 @@ func (x index[P]) parse(key string) (params P, err error) {
 
 func (x index[P]) scan(ctx context.Context, db *DB) iter.Seq2[P, error] {
 	return func(yield func(P, error) bool) {
-		d := x.whole()
-		literals := d.pattern.Literals()
-		literals[0] = db.prefix + literals[0]
-		if d.storage == inParts {
-			literals = append(literals, "")
-		}
-		var found []P
-		var pageErr error
-		route, err := db.enter(ctx, d.instance)
-		if err == nil {
-			err = route.driver.Scan(ctx, literals, func(keys []string) bool {
-				found, pageErr = x.owners(ctx, db, d, keys)
-				return pageErr == nil && !slices.ContainsFunc(found, func(p P) bool { return !yield(p, nil) })
-			})
-		}
+		err := scanRoots(ctx, db, x.whole(), func(root string) bool {
+			params, err := x.parse(root)
+			return err != nil || yield(params, nil)
+		})
 		if err != nil {
-			pageErr = blame(db.prefix+d.pattern.String(), err)
-		}
-		if pageErr != nil {
 			var zero P
-			yield(zero, pageErr)
+			yield(zero, err)
 		}
 	}
 }
 
-// owners returns the parameters behind those of keys that are the family's. Of a
-// composite's keys, only the first that exists counts.
-func (x index[P]) owners(ctx context.Context, db *DB, d *part, keys []string) ([]P, error) {
-	suffixes := d.parts
-	if d.storage != inParts {
-		suffixes = []string{""}
+// scanRoots yields what may be the names of a family's handles. A composite has
+// several keys, so it remembers the latest names, and leaves those out.
+func scanRoots(ctx context.Context, db *DB, d *part, yield func(root string) bool) error {
+	const remembered = 1 << 18
+	literals, suffixes := d.pattern.Literals(), []string{""}
+	if literals[0] = db.prefix + literals[0]; d.storage == inParts {
+		literals, suffixes = append(literals, ""), d.parts
 	}
-	var found []P
-	var earlier []Query[bool]
-	for _, key := range keys {
-		for i, suffix := range suffixes {
-			root, ok := strings.CutSuffix(strings.TrimPrefix(key, db.prefix), suffix)
-			if !ok {
-				continue
-			}
-			if params, err := x.parse(root); err == nil {
-				before := x.handle(params)
-				before.decl = &part{declaration: d.declaration, instance: d.instance, storage: inParts, parts: suffixes[:i]}
-				found, earlier = append(found, params), append(earlier, keyed{before}.Exists())
-			}
+	seen, seed := map[uint64]bool{}, maphash.MakeSeed()
+	isNew := func(root string) bool {
+		if len(seen) == remembered {
+			clear(seen)
 		}
+		hash, before := maphash.String(seed, root), len(seen)
+		seen[hash] = true
+		return len(seen) > before
 	}
-	counted, err := Each(earlier, func(q Query[bool]) Query[bool] { return q }).Do(ctx, db)
+	route, err := db.enter(ctx, d.instance)
+	if err == nil {
+		err = route.driver.Scan(ctx, literals, func(keys []string) bool {
+			for _, key := range keys {
+				for _, suffix := range suffixes {
+					root, ok := strings.CutSuffix(strings.TrimPrefix(key, db.prefix), suffix)
+					if ok && (len(suffixes) == 1 || isNew(root)) && !yield(root) {
+						return false
+					}
+				}
+			}
+			return true
+		})
+	}
 	if err != nil {
-		return nil, err
+		return blame(db.prefix+d.pattern.String(), err)
 	}
-	owners := found[:0]
-	for i, params := range found {
-		if !counted[i] {
-			owners = append(owners, params)
-		}
-	}
-	return owners, nil
+	return nil
 }

@@ -40,4 +40,4 @@ func (q Sequence) Reserve(n int) Query[int64] {
 
 // Last returns the number that holds the latest draw, without I/O. Set it to
 // make the sequence go on from there.
-func (q Sequence) Last() Number[int64] { return Number[int64]{cell[int64]{q.keyed, q.kind}} }
+func (q Sequence) Last() Number[int64] { return Number[int64]{cell[int64](q)} }

@@ -121,18 +121,25 @@ func (z SortedSet[T]) Range(r Range) Query[[]T] {
 	return query(z.place.failing(err), driver.Command{Op: driver.ZRange, Extra: extra}, z.kind.orNone().many)
 }
 
-// RangeScored returns the members in r with their scores. It is not for ranges of members.
+// RangeScored returns the members in r with their scores. For a range of members it
+// is a [View].
 func (z SortedSet[T]) RangeScored(r Range) Query[[]Scored[T]] {
-	extra, err := scoredRange(r)
-	return query(z.place.failing(err), driver.Command{Op: driver.ZRange, Flags: driver.WithScores, Extra: extra}, z.decodeScored)
-}
-
-func scoredRange(r Range) (*driver.Extra, error) {
 	extra, err := r.resolve()
-	if extra.Range.By == driver.ByMember {
-		err = errors.New("a range of members has no scores to return")
+	if extra.Range.By == driver.ByMember { // Redis gives no scores for those
+		return View(func(ctx context.Context, reader Reader) ([]Scored[T], error) {
+			members, err := z.Range(r).Do(ctx, reader)
+			if err != nil {
+				return nil, err
+			}
+			scores, err := Each(members, z.Score).Do(ctx, reader)
+			scored := make([]Scored[T], len(scores))
+			for i, score := range scores {
+				scored[i] = Scored[T]{members[i], score}
+			}
+			return scored, err
+		})
 	}
-	return extra, err
+	return query(z.place.failing(err), driver.Command{Op: driver.ZRange, Flags: driver.WithScores, Extra: extra}, z.decodeScored)
 }
 
 // Count returns how many members are in r, which has no Ranks, Skip or Limit.
@@ -266,7 +273,10 @@ func (z SortedSet[T]) MoveFromNow(dst SortedSet[T], r Range, d time.Duration) Co
 
 func (z SortedSet[T]) moveRange(dst SortedSet[T], r Range, cmd driver.Command) Command[[]Scored[T]] {
 	var err error
-	if cmd.Extra, err = scoredRange(r); z.Key() == dst.Key() {
+	switch cmd.Extra, err = r.resolve(); {
+	case cmd.Range.By == driver.ByMember:
+		err = errors.New("a range of members cannot be moved")
+	case z.Key() == dst.Key():
 		err = errors.New("members cannot move to the set that they are in")
 	}
 	dst.place = dst.place.failing(err)

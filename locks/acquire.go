@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ func (c *claim) acquire(ctx context.Context, wait bool) (err error) {
 		return c.tryHarder(ctx)
 	}
 	if !queues.await(ctx, c) {
-		return c.blame(ctx.Err())
+		return c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
 	}
 	if c.held() { // handed over
 		return nil

@@ -117,3 +117,11 @@ func TestSlowRepliesDoNotPostponeRenewals(t *testing.T) {
 		wantErr(t, "Release", lease.Release(ctx), nil)
 	})
 }
+
+func TestCloseEndsWaiters(t *testing.T) {
+	db := must(tyke.Open(t.Context(), "mem:"))
+	slow := tyke.Key[locks.Mutex](tyke.NewSchema(""), "slow", locks.LeaseTime(time.Hour))
+	defer must(slow.Acquire(t.Context(), db)).Release(t.Context())
+	time.AfterFunc(20*time.Millisecond, func() { db.Close() })
+	wantErr(t, "a waiter", errOf(slow.Acquire(t.Context(), db)), tyke.ErrClosed)
+}

@@ -64,7 +64,7 @@ func (l Lease) Check() tyke.Action {
 	})
 }
 
-// Release gives the lock up, even if ctx has ended; it then waits a second at most.
+// Release gives the lock up, even if ctx has ended; it then waits two seconds at most.
 // It returns [ErrLost] if the lease had been lost, and [ErrReleased] if it had been
 // released. If the server cannot be reached, the lease runs out by itself.
 func (l Lease) Release(ctx context.Context) error {

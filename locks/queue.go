@@ -39,7 +39,7 @@ func (q *localQueues) take(c *claim) bool {
 	return c.hasTurn
 }
 
-// await waits for the turn, and reports false if ctx ends first.
+// await waits for the turn, and reports false if ctx or the DB ends first.
 func (q *localQueues) await(ctx context.Context, c *claim) bool {
 	q.mu.Lock()
 	if q.take(c) {
@@ -53,6 +53,7 @@ func (q *localQueues) await(ctx context.Context, c *claim) bool {
 	case <-c.turn:
 		return true
 	case <-ctx.Done():
+	case <-c.db.Closed():
 	}
 	q.mu.Lock()
 	i := slices.Index(q.waiting[c.id()], c)

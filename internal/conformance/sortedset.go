@@ -83,6 +83,7 @@ func init() {
 			t.do(z.Set([]scored{at("\xff", 0), at("b", 0), at("a\x00", 0), at("a", 0), at("B", 0), at("", 0)}))
 			want(t, z.Range(tyke.Between(z.Member(""), z.Member("b").Exclusive())), []string{"", "B", "a", "a\x00"})
 			want(t, z.Range(tyke.Between(z.Member("a").Exclusive(), tyke.Bound{}).Desc().Limit(2)), []string{"\xff", "b"})
+			want(t, z.RangeScored(tyke.Between(z.Member("b"), tyke.Bound{}).Desc()), []scored{at("\xff", 0), at("b", 0)})
 			want(t, z.Count(tyke.Between(tyke.Bound{}, z.Member("a"))), 3)
 			want(t, z.RemoveRange(tyke.Between(z.Member("a"), z.Member("b"))), 3)
 			want(t, z.Len(), 3)
