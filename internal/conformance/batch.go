@@ -52,7 +52,7 @@ func init() {
 			all, err := try(t, each)
 			t.is(err, tyke.ErrNotFound)
 			equal(t, "the results", all, []int{0, 0, 7})
-			undecodable(t, each.Or(nil))
+			_ = undecodable(t, each.Or(nil))
 		},
 		"a key of the wrong type fails a snapshot": everyWay(func(t *T) {
 			t.do(plant)
@@ -67,7 +67,7 @@ func init() {
 				want(t, read(missing).Or(-1), -1)
 				want(t, tyke.Optional(read(present)), new(7))
 				want(t, tyke.Optional(read(missing)), nil)
-				undecodable(t, read(garbled).Or(-1))
+				_ = undecodable(t, read(garbled).Or(-1))
 				t.fails(tyke.Optional(read(mistyped)), tyke.ErrWrongType)
 			}
 			want(t, l.PopFront().Or(-1), -1)

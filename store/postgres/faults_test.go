@@ -64,7 +64,16 @@ func TestACrashOfTheServer(t *testing.T) {
 	server := newServer(t, "-c", "synchronous_commit=off", "-c", "wal_writer_delay=10s")
 	ctx, db, other := bounded(t), open(t, server.URL()), open(t, server.URL())
 	sub := must(news.Subscribe(ctx, other))(t)
-	popped := queue.AwaitFront().Go(ctx, open(t, server.URL()))
+	waiter := open(t, server.URL())
+	popped := queue.AwaitFront().Catch(func(err error) (int, error) {
+		for errors.Is(err, tyke.ErrUnavailable) || errors.Is(err, tyke.ErrOutcomeUnknown) { // it looked during the crash
+			var element int
+			if element, err = queue.AwaitFront().Do(ctx, waiter); err == nil {
+				return element, nil
+			}
+		}
+		return 0, err
+	}).Go(ctx, waiter)
 	for range 20 {
 		check(t, incr(t, db))
 	}
