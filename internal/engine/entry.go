@@ -24,7 +24,8 @@ type entry struct {
 	hashedKey string // the key, if the name differs
 	stored    bool   // the store has a head
 	storedDue int64
-	saved     bool // the running step has a savepoint
+	lapsed    int64 // the stored deadline, if it has passed
+	saved     bool  // the running step has a savepoint
 	state
 }
 
@@ -65,8 +66,9 @@ func (e *entry) load(rows []store.Row) {
 	if e.hashedKey != "" {
 		e.key = e.hashedKey
 	}
-	e.storedDue = e.due()
+	e.storedDue, e.lapsed = e.due(), 0
 	if e.deadline != 0 && e.expired(e.txn.millis()) { // most keys need no clock
+		e.lapsed = e.deadline
 		e.drop()
 	}
 }

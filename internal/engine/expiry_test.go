@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
+	"github.com/tyke-kv/tyke/store/bolt"
 	"github.com/tyke-kv/tyke/store/memory"
 )
 
@@ -130,4 +133,35 @@ func TestANewGenerationIgnoresGarbage(t *testing.T) {
 		}
 		equal(t, "rows left", len(p.rows()), 4+5*200)
 	})
+}
+
+func TestARenewedKeyIsNeverMissing(t *testing.T) {
+	for name, found := range map[string]func(client) bool{
+		"by a read": func(c client) bool { return !c.do(get("lease")).Nil },
+		"by a scan": func(c client) (found bool) {
+			c.must(c.Scan(c.t.Context(), []string{"l", ""}, func(keys []string) bool { found = keys[0] == "lease"; return true }))
+			return found
+		},
+	} {
+		for _, kind := range []store.Kind{store.Local, store.Remote} {
+			synctest.Test(t, func(t *testing.T) {
+				file, err := bolt.Open(t.Context(), filepath.Join(t.TempDir(), "db")) // its Views pass a commit
+				if err != nil {
+					t.Fatal(err)
+				}
+				p := &probe{Store: file, t: t, kind: kind}
+				c := open(t, p)
+				c.do(expiring(set("lease", "mine"), driver.Renew, 100))
+				p.beforeCommit = func(context.Context, store.Batch) error { time.Sleep(150 * time.Millisecond); return nil }
+
+				renewed := make(chan error, 1)
+				go func() { renewed <- c.try(t.Context(), expire("lease", 600)) }()
+				time.Sleep(120 * time.Millisecond)
+				equal(t, "found while the renewal commits, "+name, found(c), true)
+				c.must(<-renewed)
+				time.Sleep(600 * time.Millisecond)
+				equal(t, "found after the new deadline, "+name, found(c), false)
+			})
+		}
+	}
 }

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
+	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -19,7 +21,7 @@ func (e *Engine) Scan(ctx context.Context, literals []string, yield func(keys []
 			if err != nil {
 				return err
 			}
-			keys, err := liveKeys(heads, now, literals)
+			keys, err := e.liveKeys(ctx, heads, now, literals)
 			if err != nil || len(keys) > 0 && !yield(keys) {
 				return err
 			}
@@ -57,7 +59,8 @@ func namesStartingWith(prefix string) []store.Span {
 	return spans
 }
 
-func liveKeys(heads []store.Row, now int64, literals []string) (keys []string, err error) {
+func (e *Engine) liveKeys(ctx context.Context, heads []store.Row, now int64, literals []string) (keys []string, err error) {
+	var lapsed []*driver.Step
 	for _, row := range heads {
 		var h head
 		if !h.decode(row.Value) {
@@ -66,11 +69,23 @@ func liveKeys(heads []store.Row, now int64, literals []string) (keys []string, e
 		if !strings.HasPrefix(row.Key, hashedPrefix) {
 			h.key = row.Key
 		}
-		if h.exists() && !h.expired(now) && matches(h.key, literals) {
+		switch {
+		case !h.exists() || !matches(h.key, literals):
+		case h.expired(now): // unless a renewal is committing, which a step finds out
+			lapsed = append(lapsed, &driver.Step{Commands: []driver.Command{{Op: driver.Exists, Key: h.key}}, Replies: make([]driver.Reply, 1)})
+		default:
 			keys = append(keys, h.key)
 		}
 	}
-	return keys, nil
+	if len(lapsed) > 0 {
+		err = e.run(ctx, lapsed, false)
+	}
+	for _, step := range lapsed {
+		if err = cmp.Or(err, step.Err); step.Replies[0].Int > 0 {
+			keys = append(keys, step.Commands[0].Key)
+		}
+	}
+	return keys, err
 }
 
 // matches reports whether name is the literals with any text between neighbours.

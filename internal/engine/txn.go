@@ -104,7 +104,36 @@ func (t *txn) runSteps(ctx context.Context, steps []*driver.Step, write bool) er
 		t.once = false
 		err = t.engine.store.View(ctx, false, t.view)
 	}
-	return t.engine.translate(err)
+	if err != nil || t.engine.kind == store.Volatile {
+		return t.engine.translate(err)
+	}
+	return t.confirmExpiry(ctx)
+}
+
+// confirmExpiry follows a View. A write from before a deadline may have been
+// committing meanwhile, so a key counts as expired only under its lock. If one
+// has changed by then, the steps run again under all their locks.
+func (t *txn) confirmExpiry(ctx context.Context) error {
+	var names []string
+	for _, e := range t.entries {
+		if e.lapsed != 0 {
+			names = append(names, e.name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	ctx, release := t.engine.bind(ctx)
+	defer release()
+	var changed bool
+	err := t.engine.maintain(ctx, names, func(locked *txn) {
+		changed = slices.ContainsFunc(locked.entries, func(e *entry) bool { return e.lapsed != t.named(e.name).lapsed })
+	})
+	if err != nil || !changed {
+		return err
+	}
+	t.once = false
+	return t.commit(ctx)
 }
 
 func (t *txn) commit(ctx context.Context) error {
