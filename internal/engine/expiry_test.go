@@ -165,3 +165,20 @@ func TestARenewedKeyIsNeverMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestDamageDoesNotStopReclamation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProbe(t, store.Volatile, nil)
+		c := open(t, p)
+		c.fill(3000)
+		c.do(expire("set", 100), command{Op: driver.Delete, Key: "hash", Extra: &driver.Extra{Keys: []string{"list", "zset"}}})
+		for i := range 600 {
+			c.do(expiring(set(nth(i), "v"), driver.Renew, 100))
+		}
+		damage := []store.Write{{Key: nth(0)}, {Key: nth(300)}, {Key: duePrefix + "\x00"}}
+		c.must(p.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) { return store.Batch{Writes: damage}, nil }))
+
+		time.Sleep(5 * time.Second)
+		equal(t, "rows left: the damaged ones, and the due rows of two", len(p.rows()), 5)
+	})
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -51,12 +52,18 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-// catchUp does all the work that is due, and returns how long to rest.
+// catchUp does all the work that is due, and returns how long to rest. When a
+// batch meets a damaged row, it goes key by key to find that one, and passes it.
 func (r *reclaimer) catchUp(ctx context.Context) (time.Duration, error) {
 	r.written.Store(0)
+	from, singly := duePrefix, false
 	for {
 		scale := int(min(1+r.written.Swap(0)/reclaimKeys, maxCatchUp))
-		index, now, err := r.engine.peek(ctx, store.Span{Start: duePrefix, End: after(duePrefix), Limit: scale * reclaimKeys})
+		page := store.Span{Start: from, End: after(duePrefix), Limit: scale * reclaimKeys}
+		if singly {
+			page.Limit = 1
+		}
+		index, now, err := r.engine.peek(ctx, page)
 		if err != nil {
 			return 0, err
 		}
@@ -65,7 +72,8 @@ func (r *reclaimer) catchUp(ctx context.Context) (time.Duration, error) {
 		for _, row := range index {
 			due, name, ok := parseDueKey(row.Key)
 			if !ok {
-				return maxRest, corrupt(row.Key)
+				err = corrupt(row.Key)
+				break
 			}
 			if due > now {
 				rest = time.Duration(min(due-now, maxRest.Milliseconds())) * time.Millisecond
@@ -73,12 +81,19 @@ func (r *reclaimer) catchUp(ctx context.Context) (time.Duration, error) {
 			}
 			names = append(names, name)
 		}
-		if len(names) == 0 {
+		if len(names) == 0 && err == nil {
 			return rest, nil
 		}
 		var progress bool
-		err = r.engine.maintain(ctx, names, func(t *txn) { progress = t.reclaim(scale * reclaimRows) })
-		if err != nil || !progress {
+		if len(names) > 0 {
+			err = r.engine.maintain(ctx, names, func(t *txn) { progress = t.reclaim(scale * reclaimRows) })
+		}
+		switch damaged := errors.Is(err, store.ErrCorrupt); {
+		case damaged && singly:
+			from, singly = index[0].Key+"\x00", false
+		case damaged:
+			singly = true
+		case err != nil || !progress:
 			return 0, err
 		}
 	}
