@@ -100,6 +100,8 @@ func prepare(t *table, steps []*driver.Step, at instant) (fetches []fetch, opene
 func (f *fetch) finish(t *table, read uint64, sent instant) {
 	if f.asked.Err = f.Err; f.Err == nil {
 		copy(f.asked.Replies, f.Replies)
+	} else if failure, ok := errors.AsType[*driver.Failure](f.Err); ok && !failure.Check && failure.Index >= len(f.entries) {
+		f.asked.Err = failure.Err // the step that was asked has no such command
 	}
 	received, added := now(), f.Replies[len(f.entries):]
 	for i, e := range f.entries {
