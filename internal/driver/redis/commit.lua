@@ -94,6 +94,7 @@ end
 local function width(typ) return 8 / 2 ^ ((typ - 1) % 4) end
 
 local function fromSlot(slot, typ)
+  slot = slot or '' -- Kvrocks has nil for an empty range
   slot = slot .. ('\0'):rep(width(typ) - #slot)
   if typ > 8 then
     local x = read(typ == 9 and '>d' or '>f', slot)
@@ -181,7 +182,7 @@ while pc < #program do
       elseif op <= 2 then -- same, differs
         local same
         if mode == 0 then
-          same, a = reply == ARGV[a], a + 1
+          same, a = (reply or name == 'GETRANGE' and '') == ARGV[a], a + 1
         elseif mode == 1 then
           same = not reply
         elseif mode == 2 then
@@ -336,7 +337,7 @@ while pc < #program do
       out[size] = clock()
 
     elseif op == 14 then -- clear a slot, and delete a string of zeros
-      local slot = call('GETRANGE', key, ARGV[a], ARGV[a + 1])
+      local slot = call('GETRANGE', key, ARGV[a], ARGV[a + 1]) or ''
       cause, detail = failed(slot), key
       local set = not cause and find(slot, '%Z')
       if set then cause = failed(call('SETRANGE', key, ARGV[a], ('\0'):rep(#slot))) end
