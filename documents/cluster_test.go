@@ -40,13 +40,11 @@ func TestABulkWriteAcrossPartitionsIsOneStep(t *testing.T) {
 }
 
 func TestTenantsAreApart(t *testing.T) {
-	unbound := documents.Define(tyke.NewSchema("app"), "users:<team>", userID, byEmail, byKarma)
-	split := documents.Define(tyke.NewSchema("app"), "<team>:split", userID, byKarma, documents.Partitions[User](2))
+	whole := documents.DefinePer[string](tyke.NewSchema("app"), "users:<team>", userID, byEmail, byKarma)
+	split := documents.DefinePer[string](tyke.NewSchema("app"), "<team>:split", userID, byKarma, documents.Partitions[User](2))
 	names := []string{"", "a", "a.1", "a}:1"}
 	everywhere(t, func(s session) {
-		s.refused(tyke.ErrInvalid, unbound.Insert(User{ID: 1}))
-		s.refused(tyke.ErrInvalid, unbound.Len())
-		for _, teams := range []documents.Tenants[string, UserID, User]{documents.Per[string](unbound), documents.Per[string](split)} {
+		for _, teams := range []documents.Tenants[string, UserID, User]{whole, split} {
 			for i, name := range names {
 				s.do(teams(name).Create(User{Email: "same", Karma: i}))
 				s.do(teams(name).Create(User{Karma: 9}))
@@ -66,4 +64,11 @@ func TestTenantsAreApart(t *testing.T) {
 			s.equal(slices.Compact(slices.Sorted(slices.Values(found))), names)
 		}
 	})
+}
+
+func TestTenantsWithMapDocuments(t *testing.T) {
+	s, events := inMemory(t), documents.DefineMapPer[int, int64](tyke.NewSchema("app"), "events:<site>", "id")
+	s.do(events(1).Create(map[string]any{"kind": "click"}))
+	s.equal(ask(s, events(1).Get(1)), map[string]any{"id": 1, "kind": "click"})
+	s.equal(ask(s, events(2).Len()), 0)
 }

@@ -45,11 +45,35 @@ func (d *definition[T]) fail(err error) { d.err = cmp.Or(d.err, err) }
 //
 // Its keys start with name in braces, which keeps them on one Cluster slot. A name
 // with braces of its own stays as it is: "{shop}:orders" and "{shop}:items" share
-// a slot. For a name with a placeholder, see [Per].
+// a slot. For a name with a placeholder, see [DefinePer].
 //
 // Define panics, naming the collection and the cause, if its keys overlap others
 // in the schema, or if a type or an option cannot work.
 func Define[ID comparable, T any](schema *tyke.Schema, name string, id func(*T) *ID, options ...Option[T]) Collection[ID, T] {
+	return sole(name, defineStructs(schema, name, id, options))
+}
+
+// DefineMap is [Define] for documents without a struct, whose id is the ID under
+// the key idField. Like their other values, an ID of a named type needs
+// [tyke.DynamicType].
+func DefineMap[ID comparable](schema *tyke.Schema, name, idField string, options ...Option[map[string]any]) Collection[ID, map[string]any] {
+	return sole(name, defineMaps[ID](schema, name, idField, options))
+}
+
+// DefinePer is [Define] with a collection for each tenant. The name has one
+// placeholder, and Tenant needs a [codec.Canonical] form:
+//
+//	var Notes = documents.DefinePer[TeamID](app, "notes:<team>", noteID)
+func DefinePer[Tenant any, ID comparable, T any](schema *tyke.Schema, name string, id func(*T) *ID, options ...Option[T]) Tenants[Tenant, ID, T] {
+	return per[Tenant](name, defineStructs(schema, name, id, options))
+}
+
+// DefineMapPer is [DefineMap] with a collection for each tenant, as in [DefinePer].
+func DefineMapPer[Tenant any, ID comparable](schema *tyke.Schema, name, idField string, options ...Option[map[string]any]) Tenants[Tenant, ID, map[string]any] {
+	return per[Tenant](name, defineMaps[ID](schema, name, idField, options))
+}
+
+func defineStructs[ID comparable, T any](schema *tyke.Schema, name string, id func(*T) *ID, options []Option[T]) Collection[ID, T] {
 	d := new(definition[T])
 	if d.fail(checkField(id)); d.err == nil {
 		tyke.Field(id) // panics unless it is stored
@@ -60,9 +84,7 @@ func Define[ID comparable, T any](schema *tyke.Schema, name string, id func(*T) 
 	})
 }
 
-// DefineMap is [Define] for documents without a struct, whose id is the ID under
-// the key idField.
-func DefineMap[ID comparable](schema *tyke.Schema, name, idField string, options ...Option[map[string]any]) Collection[ID, map[string]any] {
+func defineMaps[ID comparable](schema *tyke.Schema, name, idField string, options []Option[map[string]any]) Collection[ID, map[string]any] {
 	return define(schema, name, new(definition[map[string]any]), options, &identity[ID, map[string]any]{
 		get: func(doc *map[string]any) ID {
 			id, _ := (*doc)[idField].(ID)
@@ -94,9 +116,12 @@ func define[ID comparable, T any](schema *tyke.Schema, name string, d *definitio
 	d.declare(schema, name, d.partitionCount)
 	d.documents.family = declareFamily[tyke.Record[T]](schema, d.root, ":<id>")
 	d.records = d.documents
-	c := Collection[ID, T]{scope{layout: &d.layout}, d, id}
-	if d.tenanted {
-		c.scope.err = blame(d.root, invalid("the collection has tenants; declare it with Per"))
+	return Collection[ID, T]{scope{layout: &d.layout}, d, id}
+}
+
+func sole[ID comparable, T any](name string, c Collection[ID, T]) Collection[ID, T] {
+	if c.scope.tenanted {
+		refuse(name, errors.New("a name with a placeholder needs DefinePer"))
 	}
 	return c
 }
@@ -125,17 +150,12 @@ func checkIndexes(indexes []*index, partitions int) error {
 // indexes and Cluster slot.
 type Tenants[P any, ID comparable, T any] func(P) Collection[ID, T]
 
-// Per makes a collection for each P of one whose name has a placeholder:
-//
-//	var Notes = documents.Per[TeamID](documents.Define(app, "notes:<team>", noteID))
-//
-// It panics if the name has none, or if P has no [codec.Canonical] form.
-func Per[P any, ID comparable, T any](c Collection[ID, T]) Tenants[P, ID, T] {
+func per[P any, ID comparable, T any](name string, c Collection[ID, T]) Tenants[P, ID, T] {
 	names, err := codec.Canonical[P]()
 	if !c.scope.tenanted {
-		err = errors.New("for Per, its name needs a placeholder")
+		err = errors.New("with tenants, its name needs a placeholder")
 	}
-	refuse(c.scope.root, err)
+	refuse(name, err)
 	return func(tenant P) Collection[ID, T] {
 		c := c
 		if c.scope.tenant, c.scope.err = names.Encode(tenant); c.scope.err != nil {
@@ -151,7 +171,7 @@ func (t Tenants[P, ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[P, e
 	return func(yield func(P, error) bool) {
 		var tenant P
 		l := t(tenant).scope.layout
-		names, _ := codec.Canonical[P]() // Per has checked it
+		names, _ := codec.Canonical[P]() // the declaration has checked it
 		for site, err := range l.rosters.sited.Scan(ctx, db) {
 			if err == nil {
 				tenant, err = names.Decode(l.tenantOf(site))

@@ -124,12 +124,12 @@ func ExampleCollection_Build() {
 	// 2 <nil>
 }
 
-func ExamplePer() {
+func ExampleDefinePer() {
 	ctx, db := open()
 	defer db.Close()
 
 	app := tyke.NewSchema("app")
-	staff := documents.Per[string](documents.Define(app, "staff:<team>", userID, ByEmail))
+	staff := documents.DefinePer[string](app, "staff:<team>", userID, ByEmail)
 	visitors := documents.Define(app, "visitors", userID, ByKarma, documents.Partitions[User](16))
 
 	u, err := staff("acme").Create(User{Email: "ada@example.org"}).Do(ctx, db)

@@ -26,7 +26,7 @@ func TestStoredFormat(t *testing.T) {
 	byExotic := documents.Ordered("x", func(User) exotic { return exotic{true, 1.5, time.Unix(1_700_000_000, 5)} }).Version(2)
 	s, c := session{t, testbackend.Redis.New(t).Open(t)}, program(byEmail, byKarma, byTag, byExotic)
 	s.do(c.Create(User{Email: "Ada", Karma: -42, Tags: []string{"go", "a\x00"}}), c.ExpireAt(1, time.Unix(4e9, 0)))
-	teams := documents.Per[string](documents.Define(tyke.NewSchema("app"), "users:<team>", userID, documents.Partitions[User](4)))
+	teams := documents.DefinePer[string](tyke.NewSchema("app"), "users:<team>", userID, documents.Partitions[User](4))
 
 	var (
 		strs = tyke.Key1[string, tyke.Value[string]](tyke.NewSchema(""), "app:<key...>")

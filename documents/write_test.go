@@ -188,7 +188,8 @@ func TestDeclarationsThatPanic(t *testing.T) {
 		"does not return":          func() { program(documents.IDs[User](func(context.Context) (string, error) { return "", nil })) },
 		"has no order":             func() { documents.Ordered("tags", func(u User) []string { return u.Tags }) },
 		"a name takes":             func() { documents.Ordered("a.b", func(u User) int { return u.Karma }) },
-		"needs a placeholder":      func() { documents.Per[string](program()) },
+		"needs a placeholder":      func() { documents.DefinePer[string](tyke.NewSchema("app"), "users", userID) },
+		"needs DefinePer":          func() { documents.Define(tyke.NewSchema("app"), "users:<team>", userID) },
 		"behind a pointer": func() {
 			definePosts(documents.CreatedBy(func(p *Post) *string { return &p.Place.City }, author))
 		},
