@@ -25,10 +25,11 @@ func (l *layout) entriesFor(doc any, created string) entries {
 	return entries(b)
 }
 
-// createdAt returns a key in the order of creation. rank orders one bulk write.
-func createdAt(now time.Time, rank int) string {
+// createdAt returns a key in the order of creation. rank rises within a program,
+// which orders a bulk write, and writes under a clock that stands still.
+func createdAt(now time.Time, rank int64) string {
 	b := append(appendInt(nil, now.UnixMicro()), endOfPart...)
-	return string(append(appendInt(b, int64(rank)), endOfPart...))
+	return string(append(appendInt(b, rank), endOfPart...))
 }
 
 // created returns the document's key in the order of creation. A document that

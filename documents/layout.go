@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -23,6 +24,7 @@ type layout struct {
 	partitions partition.Layout
 	indexes    []*index // sorted by stored name
 	records    records
+	ranks      atomic.Int64 // see createdAt
 
 	ordered   family[tyke.SortedSet[string]]    // by index: members, all of score 0
 	unique    family[tyke.Hash[string, string]] // by index: the id for each key

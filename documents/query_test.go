@@ -223,3 +223,15 @@ func TestTheLastPageIsAsFastAsTheFirst(t *testing.T) {
 		t.Error("the last page is slower")
 	}
 }
+
+func TestOrderOfCreationUnderAStoppedClock(t *testing.T) {
+	t.Parallel()
+	db, err := tyke.Open(t.Context(), "mem:", tyke.Clock(func() time.Time { return time.Unix(1e9, 0) }))
+	s, c := session{t, db}, program()
+	s.ok(err)
+	defer db.Close()
+	s.do(c.InsertMany([]User{{ID: 7}, {ID: 9}, {ID: 8}}))
+	s.do(c.Insert(User{ID: 2}))
+	s.do(c.Insert(User{ID: 1}))
+	s.selects(c, everyone, 7, 9, 8, 2, 1)
+}

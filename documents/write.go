@@ -148,7 +148,7 @@ func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID,
 			writes = append(writes, s.record.Patch(s.draft.Before, *doc))
 			continue
 		}
-		moves[i].to = c.scope.entriesFor(doc, createdAt(now, i))
+		moves[i].to = c.scope.entriesFor(doc, createdAt(now, c.scope.ranks.Add(1)-1))
 		if writes = append(writes, s.record.Set(*doc)); c.def.ttl > 0 {
 			expiring = append(expiring, s.id)
 		}
