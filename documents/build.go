@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 
 	"github.com/tyke-kv/tyke"
 )
@@ -18,7 +19,8 @@ type Progress struct {
 // Build brings the documents that were last written by a program without one of
 // the indexes into all of them, and makes those indexes ready. If there are none,
 // it takes a round trip per partition, so call it whenever the program starts, and
-// again when the last older program has stopped.
+// again when the last older program has stopped. It does not wait for that: what
+// such a program writes during or after it leaves the indexes not ready.
 //
 // Other reads and writes go on meanwhile, and so may other Builds. It works in
 // small steps, so one that is interrupted loses nothing. progress may be nil.
@@ -53,7 +55,7 @@ func (s scope) arrears(ctx context.Context, r tyke.Reader) (all []arrear, _ erro
 
 func (s scope) build(ctx context.Context, db *tyke.DB, report func(Progress)) error {
 	var progress Progress
-	for {
+	for earlier := math.MaxInt; ; {
 		arrears, err := s.arrears(ctx, db)
 		if err != nil || len(arrears) == 0 {
 			return err
@@ -62,7 +64,10 @@ func (s scope) build(ctx context.Context, db *tyke.DB, report func(Progress)) er
 		if err != nil {
 			return err
 		}
-		progress.Left = sum(counts)
+		if progress.Left = sum(counts); 2*progress.Left >= earlier {
+			return nil // an older program undoes the work as fast as it is done
+		}
+		earlier = progress.Left
 		work := chore{db: db}
 		for _, a := range arrears {
 			err := inBatches(ctx, &work, s.indexed.at(a.site, a.signature).All(ctx, db), s.catchUp(a), func(n int, _ []Problem) {

@@ -135,3 +135,16 @@ func TestCheckAndRepair(t *testing.T) {
 		s.selects(c, byKarma.All(), 5, 2, 3, 4)
 	})
 }
+
+func TestBuildEndsBesideAnOlderProgram(t *testing.T) {
+	s, older, newer := inMemory(t), program(), program(byKarma)
+	s.do(older.InsertMany(crowd(5)))
+	batches := 0
+	s.ok(newer.Build(s.Context(), s.db, func(documents.Progress) {
+		if batches++; batches < 100 {
+			s.do(older.Update(1, setKarma(batches)))
+		}
+	}))
+	s.equal([]any{batches < 10, ask(s, newer.Ready())}, "[true false]")
+	s.build(newer)
+}
