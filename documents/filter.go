@@ -3,6 +3,7 @@ package documents
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // A Filter selects documents, in an order. The indexes make filters, and the zero
@@ -51,6 +52,7 @@ const (
 	within
 	allOf
 	anyOf
+	among // is anyOf for single keys of the span's index, in order
 )
 
 // A span is the keys of an index from low up to, but not including, high.
@@ -61,19 +63,19 @@ type span struct {
 
 func (s span) holds(key string) bool { return s.low <= key && (s.high == "" || key < s.high) }
 
-// spans lists the spans that the condition names or, with leading, just enough of
-// them to hold each document that meets it.
-func (c condition) spans(leading bool) (all []span) {
+// spans appends the spans that the condition names or, with leading, just enough
+// of them to hold each document that meets it.
+func (c condition) spans(all []span, leading bool) []span {
 	switch {
 	case c.join == everything:
-		return []span{{index: creation.stored}}
+		return append(all, span{index: creation.stored})
 	case c.join == within:
-		return []span{c.span}
+		return append(all, c.span)
 	case c.join == allOf && leading:
-		return c.operands[0].spans(leading)
+		return c.operands[0].spans(all, leading)
 	}
 	for _, operand := range c.operands {
-		all = append(all, operand.spans(leading)...)
+		all = operand.spans(all, leading)
 	}
 	return all
 }
@@ -87,6 +89,11 @@ func (c condition) met(keys map[string][]string) bool {
 		return !slices.ContainsFunc(c.operands, func(o condition) bool { return !o.met(keys) })
 	case anyOf:
 		return slices.ContainsFunc(c.operands, func(o condition) bool { return o.met(keys) })
+	case among:
+		return slices.ContainsFunc(keys[c.span.index], func(key string) bool {
+			_, found := slices.BinarySearchFunc(c.operands, key, func(o condition, key string) int { return strings.Compare(o.span.low, key) })
+			return found
+		})
 	default:
 		return true
 	}

@@ -23,8 +23,11 @@ type index struct {
 }
 
 // creation orders the documents of every collection. Its key is no function of
-// the document, but is given at the insert.
-var creation = &index{name: "created", stored: "created"}
+// the document, but is given at the insert; to a filter, it is empty.
+var (
+	creation = &index{name: "created", stored: "created", keys: func(any) []string { return emptyKey }}
+	emptyKey = []string{""}
+)
 
 const uniqueMark = ".unique"
 
@@ -69,20 +72,17 @@ func single[T, K any](x index, key func(T) K) index {
 func several[T, K any](x index, keys func(T) []K) index {
 	x.several = true
 	x = x.declare(reflect.TypeFor[K]())
-	x.keys = func(doc any) []string {
-		texts := encodeKeys(x.parts, keys(*doc.(*T)))
-		slices.Sort(texts)
-		return slices.Compact(texts)
-	}
+	x.keys = func(doc any) []string { return sortedKeys(x.parts, keys(*doc.(*T))) }
 	return x
 }
 
-func encodeKeys[K any](parts []part, keys []K) []string {
+func sortedKeys[K any](parts []part, keys []K) []string {
 	texts := make([]string, len(keys))
 	for i := range keys {
 		texts[i] = encodeKey(parts, &keys[i])
 	}
-	return texts
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 func sparse[T any](x index, include func(T) bool) index {
@@ -114,9 +114,9 @@ func (l lookup[T, K]) Is(key K) Filter[T] { return l.starting(l.encode(key)) }
 
 // In selects the documents that have any of the keys, in the order of the index.
 func (l lookup[T, K]) In(keys ...K) Filter[T] {
-	f := Filter[T]{condition: condition{join: anyOf}}
-	for _, key := range keys {
-		f.condition.operands = append(f.condition.operands, l.Is(key).condition)
+	f := Filter[T]{condition: condition{join: among, span: span{index: l.index.stored}}}
+	for _, key := range sortedKeys(l.index.parts, keys) {
+		f.condition.operands = append(f.condition.operands, l.starting(key).condition)
 	}
 	return f
 }

@@ -35,7 +35,7 @@ func (s *search) page(ctx context.Context, r tyke.Reader, from position, size in
 			return nil, false, err
 		}
 		hits = slices.Grow(hits[:len(settled)], min(size, len(earlier.hits)))
-		reached, whole, expired := from, true, 0
+		reached, whole, expired, profiles := from, true, 0, map[string]profile{}
 		for _, h := range w.hits {
 			if !h.read && (tries < exactTries || !s.covers(earlier, h)) {
 				whole = false
@@ -47,7 +47,7 @@ func (s *search) page(ctx context.Context, r tyke.Reader, from position, size in
 			if h.doc == nil || settled[h.id] {
 				continue
 			}
-			switch selected, err := s.selects(h); {
+			switch selected, err := s.selects(h, profiles); {
 			case err != nil:
 				return nil, false, err
 			case selected && len(hits) == size:

@@ -235,3 +235,33 @@ func TestOrderOfCreationUnderAStoppedClock(t *testing.T) {
 	s.do(c.Insert(User{ID: 1}))
 	s.selects(c, everyone, 7, 9, 8, 2, 1)
 }
+
+func TestAFilterOfManyKeys(t *testing.T) {
+	s, c := inMemory(t), program(byEmail, byKarma)
+	s.do(c.InsertMany(crowd(400)))
+	karmas, emails := []int{400, 400}, []string{}
+	var want []UserID
+	for i := -300; i <= 700; i += 2 { // with long runs that no document has
+		if karmas, emails = append(karmas, i), append(emails, fmt.Sprint("u", i)); 0 < i && i <= 400 {
+			want = append(want, UserID(i))
+		}
+	}
+	s.selects(c, byKarma.In(karmas...), want...)
+	s.selects(c, everyone.And(byEmail.In(emails...)), want...)
+	s.selects(c, byKarma.In(karmas...).Or(byEmail.In(emails...)), want...)
+	s.selects(c, byKarma.Between(9, 3).Or(byKarma.In(karmas...)).Or(byKarma.Above(0)), idsOf(crowd(400))...)
+	s.equal(ask(s, c.Count(byEmail.In(emails...))), len(want))
+}
+
+func TestADocumentWithManyKeysIsNotTestedForEach(t *testing.T) {
+	calls := 0
+	counted := documents.OrderedEach("tag", func(u User) []string { calls++; return u.Tags })
+	s, c, u := inMemory(t), program(counted), User{ID: 1}
+	for i := range 2000 {
+		u.Tags = append(u.Tags, fmt.Sprint(i))
+	}
+	s.do(c.Insert(u))
+	if s.equal(ask(s, c.Count(counted.All())), 1); calls > 20 {
+		t.Errorf("the index function ran %d times", calls)
+	}
+}

@@ -161,19 +161,19 @@ func pageFrom[T any](ctx context.Context, r tyke.Reader, s *search, from positio
 // error ends it.
 func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for cursor, more := "", true; more; more = cursor != "" {
-			page, err := c.Page(f, cursor, stride).Do(ctx, db)
-			if err != nil {
-				var zero T
-				yield(zero, err)
-				return
-			}
-			for _, doc := range page.Items {
-				if !yield(doc, nil) {
+		s, err := newSearch(c.scope, f.condition, f.desc, f.err)
+		for from, more := (position{}), true; more && err == nil; {
+			var hits []hit
+			hits, more, err = s.page(ctx, db, from, stride)
+			for _, h := range hits {
+				if from = h.position; !yield(*h.doc.(*T), nil) {
 					return
 				}
 			}
-			cursor = page.Next
+		}
+		if err != nil {
+			var zero T
+			yield(zero, err)
 		}
 	}
 }

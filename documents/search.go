@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/tyke-kv/tyke"
@@ -16,11 +17,11 @@ type search struct {
 	condition condition
 	desc      bool
 	needs     []*index // all that the condition names
-	scans     []scan
+	scans     []scan   // in rising order, and apart
 }
 
-// A scan is a span to read. The scans of one index are a group, and merge; groups
-// follow one another.
+// A scan is a span to read. The scans of one index are a group, and groups follow
+// one another.
 type scan struct {
 	span
 	group int // the index's place in needs
@@ -31,8 +32,8 @@ func newSearch(in scope, c condition, desc bool, fault error) (*search, error) {
 		return nil, blame(in.key(), fault)
 	}
 	s := &search{scope: in, condition: c, desc: desc}
-	leading := c.spans(true)
-	for i, span := range slices.Concat(leading, c.spans(false)) {
+	leading := c.spans(nil, true)
+	for i, span := range c.spans(leading, false) {
 		x := s.index(span.index)
 		if x == nil {
 			return nil, blame(in.key(), invalid("the collection does not declare the index %q", span.index))
@@ -44,7 +45,55 @@ func newSearch(in scope, c condition, desc bool, fault error) (*search, error) {
 			s.scans = append(s.scans, scan{span, slices.Index(s.needs, x)})
 		}
 	}
+	s.scans = united(s.scans)
 	return s, in.err
+}
+
+// united sorts scans, and joins those that overlap.
+func united(scans []scan) (apart []scan) {
+	slices.SortFunc(scans, func(a, b scan) int { return cmp.Or(cmp.Compare(a.group, b.group), strings.Compare(a.low, b.low)) })
+	for _, next := range scans {
+		if next.high != "" {
+			next.high = max(next.high, next.low)
+		}
+		if last := len(apart) - 1; last < 0 || apart[last].group != next.group || !apart[last].holds(next.low) {
+			apart = append(apart, next)
+		} else if high := &apart[last].high; *high != "" && (next.high == "" || next.high > *high) {
+			*high = next.high
+		}
+	}
+	return apart
+}
+
+// locate returns how many scans end before a key or member of a group, and whether
+// the next one holds it.
+func (s *search) locate(group int, text string) (n int, held bool) {
+	n = sort.Search(len(s.scans), func(i int) bool {
+		at := s.scans[i]
+		return at.group > group || at.group == group && (at.high == "" || text < at.high)
+	})
+	return n, n < len(s.scans) && s.scans[n].group == group && s.scans[n].holds(text)
+}
+
+// ahead returns up to limit scans that go on from a position, and whether no other follows.
+func (s *search) ahead(from position, limit int) (scans []scan, all bool) {
+	switch n, held := s.locate(from.group, from.member); {
+	case from.member == "":
+		scans = s.scans
+	case !s.desc:
+		scans = s.scans[n:]
+	case held:
+		scans = s.scans[:n+1]
+	default:
+		scans = s.scans[:n]
+	}
+	if len(scans) <= limit {
+		return scans, true
+	}
+	if s.desc {
+		return scans[len(scans)-limit:], false
+	}
+	return scans[:limit], false
 }
 
 // sourceKey names the first index that the search reads.
@@ -100,23 +149,43 @@ type hit struct {
 
 // A window is the first entries after a position, in one snapshot per partition.
 type window struct {
-	hits []hit
-	last bool // no entry follows
+	hits  []hit
+	last  bool // no entry follows
+	reach int  // how many scans it took to fill
 }
 
 // window reads up to size entries, together with the documents of an earlier window.
+// Of many scans, it reads only as many as it takes.
 func (s *search) window(ctx context.Context, r tyke.Reader, from position, size int, earlier window) (window, error) {
-	sites := s.sites()
-	lists := make([][]string, len(s.scans)*len(sites))
-	var reads []tyke.ReadOp
-	for i := range lists {
-		if scan := s.scans[i/len(sites)]; from.member == "" || s.compare(position{group: scan.group}, position{group: from.group}) >= 0 {
-			reads = append(reads, s.members(sites[i%len(sites)], scan, from, size).Into(&lists[i]))
+	const firstReach = 64
+	for reach := max(earlier.reach, firstReach); ; reach *= 8 {
+		scans, all := s.ahead(from, reach)
+		w, err := s.windowOn(ctx, r, scans, from, size, s.idsIn(earlier))
+		if w.reach, w.last = reach, w.last && all; err != nil || all || len(w.hits) == size {
+			return w, err
 		}
 	}
-	ids := make([]string, len(earlier.hits))
-	for i, h := range earlier.hits {
+}
+
+// idsIn returns the ids of a window's documents, each once.
+func (s *search) idsIn(w window) []string {
+	ids := make([]string, len(w.hits))
+	for i, h := range w.hits {
 		ids[i] = h.id
+	}
+	if !s.plain() {
+		slices.Sort(ids)
+		ids = slices.Compact(ids)
+	}
+	return ids
+}
+
+func (s *search) windowOn(ctx context.Context, r tyke.Reader, scans []scan, from position, size int, ids []string) (window, error) {
+	sites := s.sites()
+	lists := make([][]string, len(scans)*len(sites))
+	var reads []tyke.ReadOp
+	for i := range lists {
+		reads = append(reads, s.members(sites[i%len(sites)], scans[i/len(sites)], from, size).Into(&lists[i]))
 	}
 	var docs []any
 	if err := s.readReady(ctx, r, append(reads, s.load(ids, &docs))...); err != nil {
@@ -127,12 +196,11 @@ func (s *search) window(ctx context.Context, r tyke.Reader, from position, size 
 		w.last = w.last && len(members) < size
 		for _, member := range members {
 			key, id := s.split(member)
-			w.hits = append(w.hits, hit{position: position{s.scans[i/len(sites)].group, member}, key: key, id: id})
+			w.hits = append(w.hits, hit{position: position{scans[i/len(sites)].group, member}, key: key, id: id})
 		}
 	}
 	if len(lists) > 1 {
 		slices.SortFunc(w.hits, func(a, b hit) int { return s.compare(a.position, b.position) })
-		w.hits = slices.CompactFunc(w.hits, func(a, b hit) bool { return a.position == b.position })
 	}
 	if len(w.hits) > size {
 		w.hits, w.last = w.hits[:size], false
@@ -200,29 +268,49 @@ func (s *search) bounds(site string, scan scan, from position) (tyke.SortedSet[s
 }
 
 // selects reports whether a hit is a result: its document meets the condition, and
-// has no lower position among the scans.
-func (s *search) selects(h hit) (bool, error) {
-	source, own := s.needs[h.group], []string{h.key}
-	if source != creation {
-		if own = source.keys(h.doc); !slices.Contains(own, h.key) {
-			return false, blame(s.record(h.id).Key(), source.fault(ErrInconsistent))
-		}
+// has no lower position among the scans. known holds the profiles of its window.
+func (s *search) selects(h hit, known map[string]profile) (bool, error) {
+	source, key := s.needs[h.group], h.key
+	if source == creation {
+		key = ""
 	}
+	var own []string
+	selected := true
 	if s.plain() {
-		return true, nil
-	}
-	keys := map[string][]string{creation.stored: {""}, source.stored: own}
-	for _, x := range s.needs {
-		if x != creation && x != source {
-			keys[x.stored] = x.keys(h.doc)
+		own = source.keys(h.doc)
+	} else {
+		p, found := known[h.id]
+		if !found {
+			p = s.profileOf(h.doc)
+			known[h.id] = p
 		}
+		own, selected = p.keys[source.stored], p.met && p.group == h.group && p.key == key
 	}
-	for _, scan := range s.scans {
-		for _, key := range keys[scan.index] {
-			if scan.holds(key) && (scan.group < h.group || scan.group == h.group && key < h.key) {
-				return false, nil
+	if _, found := slices.BinarySearch(own, key); !found {
+		return false, blame(s.record(h.id).Key(), source.fault(ErrInconsistent))
+	}
+	return selected, nil
+}
+
+// A profile is what a search makes of a document, however many entries that has.
+type profile struct {
+	keys  map[string][]string // by index
+	met   bool                // it meets the condition
+	group int                 // of its lowest key among the scans
+	key   string
+}
+
+func (s *search) profileOf(doc any) profile {
+	p := profile{keys: make(map[string][]string, len(s.needs))}
+	for group, x := range slices.Backward(s.needs) {
+		p.keys[x.stored] = x.keys(doc)
+		for _, key := range p.keys[x.stored] {
+			if _, held := s.locate(group, key); held {
+				p.group, p.key = group, key
+				break
 			}
 		}
 	}
-	return s.condition.met(keys), nil
+	p.met = s.condition.met(p.keys)
+	return p
 }
