@@ -3,10 +3,12 @@ package documents_test
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
+	"github.com/tyke-kv/tyke/internal/testbackend"
 )
 
 func TestPartitionsMerge(t *testing.T) {
@@ -71,4 +73,14 @@ func TestTenantsWithMapDocuments(t *testing.T) {
 	s.do(events(1).Create(map[string]any{"kind": "click"}))
 	s.equal(ask(s, events(1).Get(1)), map[string]any{"id": 1, "kind": "click"})
 	s.equal(ask(s, events(2).Len()), 0)
+}
+
+func TestCreateManyTakesNoRoundTripPerPartition(t *testing.T) {
+	t.Parallel()
+	var steps atomic.Int64
+	s := session{t, testbackend.Redis.New(t).Open(t, tyke.Trace(afterEach(func() { steps.Add(1) })))}
+	c := program(documents.Partitions[User](64))
+	if s.do(c.CreateMany(crowd(200))); steps.Load() > 15 {
+		t.Errorf("it took %d steps", steps.Load())
+	}
 }

@@ -120,19 +120,15 @@ func (s scope) draw(ctx context.Context, r tyke.Reader, n int, assign func(i int
 		if err != nil {
 			return err
 		}
-		taken, bySite := make([]bool, n), map[string][]tyke.Op{}
-		for i := range n {
-			id, err := assign(i, first+int64(leap+i))
-			if err != nil {
+		ids := make([]string, n)
+		for i := range ids {
+			if ids[i], err = assign(i, first+int64(leap+i)); err != nil {
 				return err
 			}
-			site := s.siteOf(id)
-			bySite[site] = append(bySite[site], s.record(id).Exists().Into(&taken[i]))
 		}
-		for _, reads := range bySite {
-			if err := aside(ctx, r, tyke.Atomic(reads...)); err != nil {
-				return err
-			}
+		var taken []bool
+		if err := aside(ctx, r, tyke.Each(ids, func(id string) tyke.Query[bool] { return s.record(id).Exists() }).Into(&taken)); err != nil {
+			return err
 		}
 		if !slices.Contains(taken, true) {
 			return nil
