@@ -15,6 +15,7 @@ import (
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
 	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/jobs"
 )
 
 func TestLifeOfADocument(t *testing.T) {
@@ -85,6 +86,30 @@ func TestWritesCompose(t *testing.T) {
 		s.do(getOrCreate("new"), getOrCreate("newer"), getOrCreate("a"))
 		s.equal(ask(s, c.Len()), 6)
 		s.sound(c)
+	})
+}
+
+type Mailer interface {
+	Welcome(context.Context, UserID) (string, error)
+}
+
+func TestADocumentAndItsJobAreOneStep(t *testing.T) {
+	app := tyke.NewSchema("{app}")
+	c := documents.Define(app, "users", userID, ByEmail, ByKarma)
+	mail := tyke.Key[jobs.Queue[Mailer]](app, "mail")
+	welcome := jobs.Define(mail, "welcome", Mailer.Welcome)
+	signUp := func(u User) tyke.Action {
+		return tyke.Transact(func(ctx context.Context, r tyke.Reader) (_ tyke.Op, err error) {
+			u.ID, err = c.NextID().Do(ctx, r)
+			return tyke.Atomic(c.Insert(u), welcome.Enqueue(u.ID)), err
+		})
+	}
+	everywhere(t, func(s session) {
+		s.do(signUp(User{Email: "ada"}))
+		s.refused(documents.ErrDuplicate, signUp(User{Email: "Ada"}))
+		s.do(signUp(User{Email: "bob"}))
+		s.selects(c, everyone, 1, 3)
+		s.equal(ask(s, mail.Counts()).Ready, 2)
 	})
 }
 
