@@ -2,6 +2,7 @@ package documents
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -55,15 +56,21 @@ func (c Collection[ID, T]) Delete(id ID) tyke.Command[bool] {
 func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
 	docs = slices.Clone(docs)
 	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) {
-		ids, err := c.nextIDs(ctx, r, len(docs))
-		if err != nil {
-			return nil, nil, err
+		for {
+			ids, err := c.nextIDs(ctx, r, len(docs))
+			if err != nil {
+				return nil, nil, err
+			}
+			named := slices.Clone(docs)
+			for i, id := range ids {
+				c.identity.set(&named[i], id)
+			}
+			b := batch[ID, T]{mode: inserting, ids: ids, docs: named}
+			b.redraw = c.identity.generate == nil && c.scope.partitions.Len() == 1 // a read phase keeps to one slot
+			if stored, op, err := c.write(ctx, r, b); !errors.Is(err, errRedraw) {
+				return stored, op, err
+			}
 		}
-		named := slices.Clone(docs)
-		for i, id := range ids {
-			c.identity.set(&named[i], id)
-		}
-		return c.write(ctx, r, batch[ID, T]{mode: inserting, ids: ids, docs: named})
 	})
 }
 
@@ -98,7 +105,11 @@ type batch[ID comparable, T any] struct {
 	ids    []ID
 	docs   []T            // unless it is updating
 	change func(*T) error // if it is
+	redraw bool           // the ids are from the sequence, and others would do
 }
+
+// errRedraw means that a drawn id was given to a document meanwhile, or earlier in the step.
+var errRedraw = errors.New("the drawn id is in use")
 
 type mode uint8
 
@@ -211,6 +222,8 @@ func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID
 	}
 	var zero ID
 	switch {
+	case s.exists && b.redraw:
+		return errRedraw
 	case s.exists:
 		return blame(s.record.Key(), ErrExists)
 	case b.mode != updating && b.ids[i] == zero:

@@ -188,6 +188,14 @@ func TestIDs(t *testing.T) {
 	s.refused(documents.ErrExists, own.Create(User{}))
 }
 
+func TestCreatePassesAnIDThatIsTakenAfterItWasDrawn(t *testing.T) {
+	c := program()
+	everywhere(t, func(s session) {
+		s.do(c.InsertMany(crowd(2)), c.Create(User{}))
+		s.selects(c, everyone, 1, 2, 3)
+	})
+}
+
 func TestMapDocuments(t *testing.T) {
 	s := inMemory(t)
 	byKind := documents.Ordered("kind", func(m map[string]any) string { return fmt.Sprint(m["kind"]) })
