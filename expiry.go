@@ -173,7 +173,7 @@ func (k keyed) TTL() Query[time.Duration] {
 				return Forever, nil
 			}
 			t, err := typed[time.Time](now, s)
-			return max(time.UnixMilli(ms).Sub(t.Truncate(time.Millisecond)), 0), err
+			return min(max(time.UnixMilli(ms).Sub(t.Truncate(time.Millisecond)), 0), Forever-1), err // Sub saturates
 		}
 	}}}
 }

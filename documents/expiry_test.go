@@ -58,3 +58,12 @@ func TestEntriesAreReclaimedInPassing(t *testing.T) {
 		})
 	}
 }
+
+func TestADistantDeadlineIsStillOne(t *testing.T) {
+	c := program()
+	everywhere(t, func(s session) {
+		s.do(c.Insert(User{ID: 1}), c.ExpireAt(1, time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)))
+		s.equal(ask(s, c.TTL(1)) < tyke.Forever, true)
+		s.sound(c)
+	})
+}
