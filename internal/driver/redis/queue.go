@@ -16,7 +16,7 @@ const (
 
 	// Few flights at a time make large ones. A distant server needs more, or
 	// callers would wait a whole round trip for their turn.
-	minLanes, maxLanes = 2, 32
+	minLanes, maxLanes = 2, 16
 	latencyPerLane     = 100 * time.Microsecond
 )
 
