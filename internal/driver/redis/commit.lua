@@ -348,6 +348,19 @@ while pc < #program do
         out[size] = set and 1 or 0
       end
 
+    elseif op == 15 then -- set a first deadline, or with n a later one; Kvrocks lacks NX and GT
+      local old, new = call('PEXPIRETIME', key), math.floor(clock() / 1000) + ARGV[a]
+      cause, a, reply = failed(old), a + 1, 0
+      if not cause and (n == 0 and old == -1 or n == 1 and old > 0 and old < new) then
+        reply = call('PEXPIREAT', key, format('%d', new))
+        cause = failed(reply)
+        begun = begun or not cause
+      end
+      if mode == 1 then
+        size = size + 1
+        out[size] = reply
+      end
+
     else -- fail
       cause, detail = ARGV[a], key
     end

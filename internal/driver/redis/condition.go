@@ -66,7 +66,7 @@ func (p *program) permitImplied(c *driver.Command) {
 		return
 	}
 	permit, key := p.conditions.permit, c.Key
-	if keeps {
+	if keeps || expiresIf(c) {
 		permit("PEXPIRETIME", key)
 		permit("PEXPIREAT", key, "0")
 	}

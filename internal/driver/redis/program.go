@@ -49,6 +49,7 @@ const (
 	opMove
 	opTime
 	opClearSlot
+	opExpireIf
 	opFail
 )
 
@@ -249,8 +250,16 @@ func (p *program) addCommand(c *driver.Command) {
 	}
 }
 
+func expiresIf(c *driver.Command) bool {
+	return c.Op == driver.Expire && c.Has(driver.IfAbsent|driver.IfHigher)
+}
+
 func (p *program) apply(c *driver.Command) {
 	answer := bit(!c.Has(driver.Quiet))
+	if expiresIf(c) {
+		p.emit(opExpireIf, answer, int(bit(c.Has(driver.IfHigher))), p.key(c.Key).index, itoa(c.N))
+		return
+	}
 	switch c.Op {
 	case driver.Subscribers:
 	case driver.Time:
