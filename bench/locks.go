@@ -92,12 +92,24 @@ func withRueidislock(s server) locker {
 		NoLoopTracking: true,
 	}))
 	s.env.Defer(l.Close)
-	return func(id int, f func() error) error {
+	with := func(ctx context.Context, id int, f func() error) error {
 		_, release, err := l.WithContext(ctx, key("lock:", id))
 		if err != nil {
 			return err
 		}
 		defer release()
 		return f()
+	}
+	return func(id int, f func() error) error {
+		if id != 0 {
+			return with(ctx, id, f)
+		}
+		for { // on a contended lock its last waiter can sleep for ever
+			patient, cancel := context.WithTimeout(ctx, time.Second)
+			err := with(patient, id, f)
+			if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+				return err
+			}
+		}
 	}
 }
