@@ -54,10 +54,10 @@ func CacheSize(bytes int64) Option {
 	}}
 }
 
-// withCache puts a cache before a driver that can keep it fresh.
-func (c *config) withCache(d driver.Driver) driver.Driver {
+// cacheFor returns a cache to put before d, if d can keep one fresh.
+func (c *config) cacheFor(d driver.Driver) *cache.Cache {
 	if source, ok := d.(cache.Source); ok && c.cacheSize > 0 {
 		return cache.New(source, uint64(c.cacheSize))
 	}
-	return d
+	return nil
 }

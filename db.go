@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/driver/cache"
 	"github.com/tyke-kv/tyke/internal/turns"
 )
 
@@ -30,6 +31,7 @@ type DB struct {
 type route struct {
 	instance string
 	driver   driver.Driver
+	cache    *cache.Cache // within driver; nil without one
 	sharded  bool
 	rivals   turns.Table[committed]
 	poppers  turns.Table[none]

@@ -49,7 +49,11 @@ func New(ctx context.Context, backend Backend, options ...Option) (*DB, error) {
 			}
 			return nil, errors.Join(fmt.Errorf("tyke: open: %w", err), newDB("", routes).Close())
 		}
-		routes[instance] = &route{instance: instance, driver: c.withCache(d), sharded: c.slots || d.Sharded()}
+		r := &route{instance: instance, sharded: c.slots || d.Sharded()}
+		if r.cache = c.cacheFor(d); r.cache != nil {
+			d = r.cache
+		}
+		r.driver, routes[instance] = driver.Intercepted(ctx, d), r
 	}
 	db := newDB(c.prefix, routes)
 	if len(c.tracing.tracers) > 0 {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
-
-	"github.com/tyke-kv/tyke/internal/driver/cache"
 )
 
 // Stats counts what a [DB] has done since it was opened.
@@ -30,7 +28,7 @@ func (db *DB) Stats() Stats {
 		s.Operations += c.operations[i].Load()
 	}
 	for _, r := range db.routes {
-		if c, ok := r.driver.(*cache.Cache); ok {
+		if c := r.cache; c != nil {
 			more := c.Stats()
 			s.CacheHits += more.Hits
 			s.CacheMisses += more.Misses

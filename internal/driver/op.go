@@ -16,6 +16,7 @@ const (
 	Subscribers // Key (a channel) → Int, subscriptions to exactly that name
 
 	Exists   // Key, Keys → Int, how many exist
+	TypeOf   // → Str, the name that Redis gives the type, or "none"; not for checks
 	Delete   // Key, Keys → Int, how many existed
 	Deadline // → Int, Unix milliseconds; -1 without one, -2 without the key
 	Expire   // N, Unix milliseconds or FromNow; IfAbsent or IfHigher (of a deadline; with FromNow) → Int 1 if set; a deadline not after now deletes it
@@ -163,6 +164,7 @@ var ops = [opCount]struct {
 	Subscribers: {"Subscribers", reads, AnyType, Integer, noKey},
 
 	Exists:   {"Exists", reads, AnyType, Integer, wholeKey},
+	TypeOf:   {"TypeOf", reads, AnyType, Text, wholeKey},
 	Delete:   {"Delete", shrinks, AnyType, Integer, wholeKey},
 	Deadline: {"Deadline", reads, AnyType, Integer, wholeKey},
 	Expire:   {"Expire", shrinks, AnyType, Integer, wholeKey},

@@ -12,6 +12,12 @@ func (c *call) exists() {
 	}
 }
 
+func (c *call) typeOf() {
+	if c.reply.Str = "none"; c.e.exists() {
+		c.reply.Str = c.e.typ.String()
+	}
+}
+
 func (c *call) delete() {
 	c.count(c.e.exists())
 	c.e.clear()

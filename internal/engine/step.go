@@ -187,6 +187,7 @@ var commands = [...]func(*call){
 	driver.Subscribers: (*call).subscribers,
 
 	driver.Exists:   (*call).exists,
+	driver.TypeOf:   (*call).typeOf,
 	driver.Delete:   (*call).delete,
 	driver.Deadline: (*call).deadline,
 	driver.Expire:   (*call).expire,

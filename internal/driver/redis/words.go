@@ -23,7 +23,7 @@ type clock struct {
 
 // names holds the commands that take Key, and then Field, Value, Keys or Args, as they are.
 var names = [...]string{
-	driver.Publish: "PUBLISH", driver.Exists: "EXISTS", driver.Delete: "UNLINK",
+	driver.Publish: "PUBLISH", driver.Exists: "EXISTS", driver.TypeOf: "TYPE", driver.Delete: "UNLINK",
 	driver.Deadline: "PEXPIRETIME", driver.Persist: "PERSIST",
 	driver.Get: "GET", driver.Incr: "INCRBY", driver.StrLen: "STRLEN", driver.Append: "APPEND",
 	driver.PFAdd: "PFADD", driver.PFCount: "PFCOUNT", driver.PFMerge: "PFMERGE",
