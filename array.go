@@ -34,7 +34,7 @@ func (a *Array[T]) declare(p *part) *place {
 	}
 	a.layout = &elementCodec[T]{slotForm{l}}
 	a.elements = newKind[T](form.Typed[T]{Form: slotForm{l}})
-	a.slots = p.entries()
+	a.slots, p.values = p.entries(), binaryOf{p.schema, reflect.TypeFor[T]()}
 	a.slots.storage, a.slots.width = inSlot, l.Size
 	return &a.place
 }

@@ -81,7 +81,7 @@ func (p *part) slotForm(t reflect.Type) slotForm {
 		p.fail(fmt.Errorf("the compact field %s: %w", p.field, err))
 		return slotForm{}
 	}
-	p.width, p.form = l.Size, slotForm{l}.String()
+	p.width, p.form, p.values = l.Size, slotForm{l}.String(), binaryOf{p.schema, t}
 	return slotForm{l}
 }
 
@@ -118,7 +118,7 @@ func (p *part) slotNumber(t reflect.Type, number driver.Number) driver.Number {
 		number = driver.Uint64
 	default:
 	}
-	p.width = number.Width()
+	p.width, p.values = number.Width(), binaryOf{p.schema, t}
 	return number
 }
 

@@ -100,6 +100,9 @@ func (d *declaration) bindOne(v reflect.Value, p *part) {
 		at := l.declare(p)
 		at.decl, at.field = p, p.field
 		d.places = append(d.places, at)
+		if v.Type() != compositeType {
+			p.leaf, d.leaves = v.Type(), append(d.leaves, p)
+		}
 		return
 	}
 	shapes := 0

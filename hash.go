@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/tyke-kv/tyke/codec"
@@ -24,7 +25,10 @@ type Entry[K, V any] struct {
 
 func (h *Hash[K, V]) declare(p *part) *place { return h.prepare(p, newKind(valueCodec[V](p))) }
 
-func (c *Counters[K, N]) declare(p *part) *place { return c.prepare(p, numberKind[N]()) }
+func (c *Counters[K, N]) declare(p *part) *place {
+	p.values = decimalOf{reflect.TypeFor[N]()}
+	return c.prepare(p, numberKind[N]())
+}
 
 // At returns the entry for k, without I/O.
 func (h Hash[K, V]) At(k K) Value[V] { return Value[V]{h.entry(k)} }
@@ -42,6 +46,7 @@ type table[K comparable, V any] struct {
 
 func (t *table[K, V]) prepare(p *part, values *kind[V]) *place {
 	t.keys, t.values, t.entries = newKind(schemaCodec(p.declaration, codec.Canonical[K])), values, p.entries()
+	p.keys = t.keys.codec
 	return &t.place
 }
 

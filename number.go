@@ -22,6 +22,7 @@ type Numeric interface {
 type Number[N Numeric] struct{ cell[N] }
 
 func (n *Number[N]) declare(p *part) *place {
+	p.values = decimalOf{reflect.TypeFor[N]()}
 	if n.kind = numberKind[N](); p.compact {
 		n.kind.number = p.slotNumber(reflect.TypeFor[N](), n.kind.number)
 		n.kind.codec = packed[N]{n.kind.codec, n.kind.number}

@@ -42,6 +42,7 @@ func (r *Record[T]) declare(p *part) *place {
 		return &r.place
 	}
 	all, _ := m.Choose("")
+	p.values = m
 	r.plan = &recordPlan[T]{Mapping: m, all: all, fields: p.entries(), decode: func(reply *driver.Reply) (v T, err error) {
 		if len(reply.List) == 0 {
 			return v, ErrNotFound

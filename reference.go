@@ -63,7 +63,7 @@ func (d *declaration) refer(t reflect.Type) *reference {
 }
 
 // A lateCodec waits for the family that a reference leads to.
-type lateCodec[T any] struct{ reference *reference }
+type lateCodec[T any] struct{ *reference }
 
 // resolve returns the codec that r leads to, as the interface C.
 func resolve[C any](r *reference) (target C, err error) {

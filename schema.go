@@ -20,9 +20,10 @@ type Schema struct {
 	forms    map[reflect.Type]form.Form // the same, for record fields
 	dynamic  map[string]reflect.Type    // what their interfaces may hold
 
-	mu         sync.Mutex // held during a declaration
-	patterns   []*pattern.Pattern
-	references map[reflect.Type]*reference
+	mu           sync.Mutex // held during a declaration
+	declarations []*declaration
+	patterns     []*pattern.Pattern
+	references   map[reflect.Type]*reference
 }
 
 // A SchemaOption configures [NewSchema].

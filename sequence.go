@@ -1,6 +1,9 @@
 package tyke
 
-import "errors"
+import (
+	"errors"
+	"reflect"
+)
 
 // A Sequence hands out rising numbers from 1. As in SQL, it advances at once and
 // is never rolled back: a read phase can draw from it without conflict, and a
@@ -10,8 +13,8 @@ type Sequence struct {
 	kind *kind[int64]
 }
 
-func (q *Sequence) declare(*part) *place {
-	q.kind = numberKind[int64]()
+func (q *Sequence) declare(p *part) *place {
+	q.kind, p.values = numberKind[int64](), decimalOf{reflect.TypeFor[int64]()}
 	return &q.place
 }
 

@@ -37,6 +37,7 @@ type declaration struct {
 	expirable  bool
 	loading    *loading // nil unless it is Loadable
 	whole      *part
+	leaves     []*part // the parts that hold no others
 
 	partitions   uint64 // 0 unless it is Partitioned
 	hash         func(string) int
@@ -75,6 +76,10 @@ type part struct {
 
 	group  *part         // the composite whose parts share a deadline, if any
 	expiry driver.Expiry // what writes carry
+
+	// These serve the schema's description.
+	leaf         reflect.Type
+	keys, values any // a codec or a form.Outliner each; only a hash has keys
 }
 
 type storage uint8
@@ -163,6 +168,7 @@ func declare[S Shape](schema *Schema, text string, placeholders int, options []K
 		panic(fmt.Sprintf("tyke: declaring %q: %v", schema.prefix+text, d.err))
 	}
 	d.offers, d.places = nil, nil
+	schema.declarations = append(schema.declarations, d)
 	return l
 }
 
@@ -229,7 +235,7 @@ func keyCodec[T any](p *part, standard func() (codec.Codec[T], error)) codec.Cod
 	if c == nil {
 		c = schemaCodec(p.declaration, standard)
 	}
-	p.form = storedForm(c)
+	p.form, p.values = storedForm(c), c
 	return c
 }
 

@@ -121,6 +121,8 @@ type scalar[T any] struct{ form form.Scalar }
 
 func (c *scalar[T]) String() string { return c.form.String() }
 
+func (c *scalar[T]) Outline() form.Outline { return form.Of(c.form, reflect.TypeFor[T]()) }
+
 func (c *scalar[T]) Encode(v T) (string, error) { return c.form.Encode(unsafe.Pointer(&v)) }
 
 func (c *scalar[T]) Decode(text string) (v T, err error) {

@@ -152,7 +152,7 @@ func structure(t reflect.Type, special func(reflect.Type) *Layout) (*Layout, err
 	var parts []part
 	for f := range t.Fields() {
 		switch {
-		case f.Name == "_" || f.Tag.Get("tyke") == "-" || f.Type.Size() == 0:
+		case skipped(f):
 			continue
 		case !f.IsExported() && !f.Anonymous:
 			return nil, fmt.Errorf("%v has the unexported field %s", t, f.Name)
@@ -164,6 +164,10 @@ func structure(t reflect.Type, special func(reflect.Type) *Layout) (*Layout, err
 		parts = append(parts, part{Layout: l, offset: f.Offset, count: 1})
 	}
 	return join(parts), nil
+}
+
+func skipped(f reflect.StructField) bool {
+	return f.Name == "_" || f.Tag.Get("tyke") == "-" || f.Type.Size() == 0
 }
 
 func join(parts []part) *Layout {

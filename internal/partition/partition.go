@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strconv"
 	"strings"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/codec"
 )
 
 // Max is the highest number of partitions.
@@ -31,7 +33,11 @@ func Declare(schema *tyke.Schema, name string, n int) Layout {
 		panic(fmt.Sprintf("tyke: declaring %q: %d partitions; it takes 1 to %d", name, n, Max))
 	}
 	bare := strings.NewReplacer("{", "", "}", "", "<", "", ">", "").Replace(name)
-	count := tyke.Key[tyke.Value[int]](schema, bare+":meta:partitions")
+	// The codec's name puts the number into the schema's description.
+	decimal := codec.New(fmt.Sprint("partition count ", n),
+		func(count int) ([]byte, error) { return []byte(strconv.Itoa(count)), nil },
+		func(text []byte) (int, error) { return strconv.Atoi(string(text)) })
+	count := tyke.Key[tyke.Value[int]](schema, bare+":meta:partitions", tyke.Codec(decimal))
 	agrees := tyke.Transform(count.Get(), func(stored int) (int, error) {
 		if stored != n {
 			return 0, &tyke.Error{Key: count.Key(), Err: fmt.Errorf("%w: %d, not %d", ErrCount, stored, n)}

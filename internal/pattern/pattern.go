@@ -78,6 +78,18 @@ func (p *Pattern) Placeholders() int { return len(p.literals) - 1 }
 // Literals returns the text around the placeholders.
 func (p *Pattern) Literals() []string { return slices.Clone(p.literals) }
 
+// Names returns the names of the placeholders.
+func (p *Pattern) Names() []string {
+	names := placeholder.FindAllString(p.text, -1)
+	for i, name := range names {
+		names[i] = strings.Trim(name, "<.>")
+	}
+	return names
+}
+
+// Unnamed returns the pattern without those names, which no key shows.
+func (p *Pattern) Unnamed() string { return placeholder.ReplaceAllString(p.text, "<$1>") }
+
 // Raw reports whether a placeholder is written <name...>.
 func (p *Pattern) Raw() bool { return p.raw >= 0 }
 
