@@ -25,7 +25,7 @@ var onPublicAPI = []string{"documents", "objects", "locks", "jobs", "internal/pa
 var optional = map[string][]string{
 	"github.com/jackc/pgx": {"store/postgres", "cmd", "examples"},
 	"go.etcd.io/bbolt":     {"store/bolt", "cmd", "examples"},
-	"C":                    {"store/lmdb", "cmd"},
+	"C":                    {"store/lmdb", "cmd", "examples"},
 	"go.opentelemetry.io":  nil, // its adapter is another module
 }
 
