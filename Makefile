@@ -27,9 +27,11 @@ test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVE
 	@scripts/setup postgres
 	@scripts/test-servers $(SERVERS)
 
-lint: $(GOLANGCI) ## Run go vet and golangci-lint on every module
+lint: $(GOLANGCI) ## Run go vet, tykevet and golangci-lint on every module
 	@scripts/setup lmdb
 	$(call each,go vet -tags lmdb ./...)
+	go build -o bin/tykevet ./cmd/tykevet
+	$(call each,go vet -vettool=$(CURDIR)/bin/tykevet -tags lmdb ./...)
 	$(call each,$(GOLANGCI) run ./...)
 
 bench: ## Compare Tyke with its peers; takes ROWS=get-64,set-*  JSON=1  ROUNDS=5  PROFILE=cpu.prof

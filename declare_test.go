@@ -50,6 +50,7 @@ func (p *permits) Declare() error {
 	return nil
 }
 
+//tykevet:ignore the mistakes must panic too
 func TestMistakesPanicAtDeclaration(t *testing.T) {
 	type value = tyke.Value[int]
 	for name, c := range map[string]struct {
@@ -151,6 +152,7 @@ func TestOpenRefuses(t *testing.T) {
 			t.Errorf("%q: got %v, want an error about %q, without the password", url, err, cause)
 		}
 	}
+	//tykevet:ignore the mistakes must fail at run time too
 	for name, option := range map[string]tyke.Option{
 		"an empty hash tag": tyke.Prefix("{}"),
 		"a placeholder":     tyke.Prefix("<env>"),

@@ -32,6 +32,7 @@ func TestTracing(t *testing.T) {
 	contested := tyke.Transact(func(phase context.Context, r tyke.Reader) (tyke.Op, error) {
 		_, err := n.Get().Do(phase, r)
 		if runs++; runs == 1 {
+			//tykevet:ignore a rival's write
 			err = n.Set(1).Do(ctx, db)
 		}
 		return text.Set("secret"), err

@@ -211,6 +211,7 @@ func TestMapDocuments(t *testing.T) {
 	s.refused(tyke.ErrInvalid, events.Insert(nil))
 }
 
+//tykevet:ignore the mistakes must panic too
 func TestDeclarationsThatPanic(t *testing.T) {
 	t.Parallel()
 	for want, declare := range map[string]func(){

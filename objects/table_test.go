@@ -274,6 +274,7 @@ func TestRoundTrips(t *testing.T) {
 	}
 }
 
+//tykevet:ignore the mistakes must panic too
 func TestMistakesPanicAtDeclaration(t *testing.T) {
 	t.Parallel()
 	type (

@@ -172,6 +172,7 @@ func init() {
 			}))
 			equal(t, "the variable in each run, and afterwards", append(seen, sum), []int{-1, -1, 11})
 		},
+		//tykevet:ignore the misuse must fail at run time too
 		"a read phase cannot use the DB, nor its Reader afterwards": func(t *T) {
 			var leaked tyke.Reader
 			var phase context.Context
