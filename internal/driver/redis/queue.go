@@ -11,12 +11,14 @@ import (
 )
 
 const (
-	// maxCalls is the most calls in one flight.
-	maxCalls = 256
+	// A flight takes its lane's share of the calls that are under way, within
+	// these bounds. If it took them all, client and server would work by turns.
+	minShare, maxCalls = 16, 256
 
-	// Few flights at a time make large ones. A distant server needs more, or
-	// callers would wait a whole round trip for their turn.
-	minLanes, maxLanes = 2, 16
+	// Few flights at a time make large ones: one at the server, one at the client
+	// and one between. A distant server needs more, or callers would wait a whole
+	// round trip for their turn.
+	minLanes, maxLanes = 3, 16
 	latencyPerLane     = 100 * time.Microsecond
 )
 
@@ -39,8 +41,8 @@ type manner struct {
 
 var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
 
-// A queue holds the calls that wait for a lane. A sender takes all of them as
-// soon as it has one, and never waits for more.
+// A queue holds the calls that wait for a lane. A sender takes its share of them
+// as soon as it has one, and never waits for more.
 type queue struct {
 	node *node
 
@@ -48,6 +50,7 @@ type queue struct {
 	waiting     []*call
 	lanes, idle []*lane
 	flying      int           // lanes in use
+	aboard      int           // calls in them
 	boarding    bool          // a sender is about to take the waiting calls
 	crowded     bool          // the latest flight had company
 	latency     time.Duration // of a small flight
@@ -96,14 +99,16 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) er
 
 // launch starts a sender if there are calls and a lane for one.
 func (q *queue) launch() {
-	lanes := min(max(int(q.latency/latencyPerLane), minLanes), maxLanes)
-	if len(q.waiting) > 0 && !q.boarding && q.flying < lanes {
+	if len(q.waiting) > 0 && !q.boarding && q.flying < q.width() {
 		q.flying++
 		q.boarding = true
 		q.node.tasks.Add(1)
 		go q.send(q.crowded)
 	}
 }
+
+// width returns how many lanes may be in use.
+func (q *queue) width() int { return min(max(int(q.latency/latencyPerLane), minLanes), maxLanes) }
 
 func (q *queue) send(crowded bool) {
 	defer q.node.tasks.Done()
@@ -121,7 +126,9 @@ func (q *queue) send(crowded bool) {
 // fly sends the waiting calls. It gives up q.mu meanwhile.
 func (q *queue) fly() {
 	f := newFlight(q.node)
-	n := min(len(q.waiting), maxCalls)
+	share := (len(q.waiting)+q.aboard)/q.width() + 1
+	n := min(len(q.waiting), max(share, minShare), maxCalls)
+	q.aboard += n
 	f.calls = append(f.calls, q.waiting[:n]...)
 	q.waiting = slices.Delete(q.waiting, 0, n)
 	q.crowded = n > 1 || q.flying > 1
@@ -136,7 +143,7 @@ func (q *queue) fly() {
 	f.land()
 
 	q.mu.Lock()
-	q.idle = append(q.idle, l)
+	q.idle, q.aboard = append(q.idle, l), q.aboard-n
 	switch {
 	case timedOut(broken): // those behind it would only wait as long again
 		q.fail(unavailable(broken))

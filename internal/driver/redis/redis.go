@@ -1,7 +1,7 @@
 // Package redis is the driver for Redis and the servers that speak its protocol.
 //
 // Calls wait in the queue (queue.go) of their node (node.go, cluster.go), from
-// which a few senders take all that is there. Each such flight (flight.go) merges
+// which a few senders take what is there. Each such flight (flight.go) merges
 // its steps into few commands: MGET, MSET, and calls of one script (commit.lua)
 // that runs many steps, each only if nothing in it can fail (program.go). A step
 // that needs none of that goes as the plain Redis commands (words.go). Where the
