@@ -24,64 +24,102 @@ local function clock()
   return now
 end
 
--- Numbers are doubles here, so a long integer is cut into two halves.
 local function isInteger(text) return find(text, '^%-?[1-9]%d*$') and #text <= (text:byte() == 45 and 21 or 20) or text == '0' end
 
-local function halves(text)
-  local sign, digits = text:match('^(%-?)(%d+)$')
-  sign = sign == '' and 1 or -1
-  return sign * (tonumber(digits:sub(1, -11)) or 0), sign * digits:sub(-10)
-end
-
-local function below(a, b)
-  local ah, al = halves(a)
-  local bh, bl = halves(b)
-  return (ah - bh) * 1e10 + (al - bl) < 0
-end
-
-local function join(high, low)
-  local sign = ''
-  if high * 1e10 + low < 0 then high, low, sign = -high, -low, '-' end
-  high, low = high + math.floor(low / 1e10), low % 1e10
-  return high == 0 and format('%s%d', sign, low) or format('%s%d%010d', sign, high, low)
-end
-
-local function addIntegers(a, b)
-  local ah, al = halves(a)
-  local bh, bl = halves(b)
-  return join(ah + bh, al + bl)
-end
-
--- toFloat and formatFloat match driver.Number's ParseFloat and FormatFloat.
-local function round(x, bits)
-  if bits == 32 then x = read('f', struct.pack('f', x)) end
-  return x - x == 0 and x
-end
-
-local function toFloat(text, bits)
-  local x = not find(text, '[^-+.%deE]') and tonumber(text)
-  return x and round(x, bits)
-end
-
-local function formatFloat(x, bits)
-  if x == 0 then return '0' end
-  for digits = bits == 32 and 6 or 15, 17 do
-    local text = format('%.' .. digits .. 'g', x)
-    if round(tonumber(text), bits) == x then return text end
+-- Functions are made anew in each call, so those that few steps need wait until one does.
+local arithmetic
+local function loadArithmetic()
+  -- Numbers are doubles here, so a long integer is cut into two halves.
+  local function halves(text)
+    local sign, digits = text:match('^(%-?)(%d+)$')
+    sign = sign == '' and 1 or -1
+    return sign * (tonumber(digits:sub(1, -11)) or 0), sign * digits:sub(-10)
   end
+
+  local function below(a, b)
+    local ah, al = halves(a)
+    local bh, bl = halves(b)
+    return (ah - bh) * 1e10 + (al - bl) < 0
+  end
+
+  local function join(high, low)
+    local sign = ''
+    if high * 1e10 + low < 0 then high, low, sign = -high, -low, '-' end
+    high, low = high + math.floor(low / 1e10), low % 1e10
+    return high == 0 and format('%s%d', sign, low) or format('%s%d%010d', sign, high, low)
+  end
+
+  local function addIntegers(a, b)
+    local ah, al = halves(a)
+    local bh, bl = halves(b)
+    return join(ah + bh, al + bl)
+  end
+
+  -- toFloat and formatFloat match driver.Number's ParseFloat and FormatFloat.
+  local function round(x, bits)
+    if bits == 32 then x = read('f', struct.pack('f', x)) end
+    return x - x == 0 and x
+  end
+
+  local function toFloat(text, bits)
+    local x = not find(text, '[^-+.%deE]') and tonumber(text)
+    return x and round(x, bits)
+  end
+
+  local function formatFloat(x, bits)
+    if x == 0 then return '0' end
+    for digits = bits == 32 and 6 or 15, 17 do
+      local text = format('%.' .. digits .. 'g', x)
+      if round(tonumber(text), bits) == x then return text end
+    end
+  end
+
+  -- A slot's type is 1 + a driver.Number. These match its Width, Unpack and Pack.
+  local function width(typ) return 8 / 2 ^ ((typ - 1) % 4) end
+
+  local function fromSlot(slot, typ)
+    slot = slot or '' -- Kvrocks has nil for an empty range
+    slot = slot .. ('\0'):rep(width(typ) - #slot)
+    if typ > 8 then
+      local x = read(typ == 9 and '>d' or '>f', slot)
+      return x - x == 0 and formatFloat(x, #slot * 8) or 'not finite'
+    end
+    local high, low = 0, typ <= 4 and slot:byte() > 127 and -1 or 0
+    for i = 1, #slot do
+      low = low * 256 + slot:byte(i)
+      high, low = high * 256 + math.floor(low / 1e10), low % 1e10
+    end
+    return join(high, low)
+  end
+
+  local function toSlot(text, typ)
+    if typ > 8 then return struct.pack(typ == 9 and '>d' or '>f', tonumber(text)) end
+    local slot, high, low = '', halves(text)
+    for _ = 1, width(typ) do
+      low = low + high % 256 * 1e10
+      slot, high, low = string.char(low % 256) .. slot, math.floor(high / 256), math.floor(low / 256)
+    end
+    return slot
+  end
+
+  arithmetic = {
+    below = below, addIntegers = addIntegers, round = round, toFloat = toFloat, formatFloat = formatFloat,
+    width = width, fromSlot = fromSlot, toSlot = toSlot,
+  }
+  return arithmetic
 end
 
 -- sameList compares a reply with n operands from a on. Modes 3 to 6 are: in order,
 -- in order with scores, in any order, and pairs in any order.
 local function sameList(mode, list, a, n)
   if #list ~= n then return false end
-  if mode <= 4 then
-    for i = 1, n do
-      local want = ARGV[a + i - 1]
-      if list[i] ~= want and (mode == 3 or i % 2 == 1 or tonumber(list[i]) ~= tonumber(want)) then return false end
-    end
-    return true
+  local same = 0
+  for i = 1, n do
+    local got, want = list[i], ARGV[a + i - 1]
+    if got ~= want and (mode ~= 4 or i % 2 == 1 or tonumber(got) ~= tonumber(want)) then break end
+    same = i
   end
+  if same == n or mode <= 4 then return same == n end
   local last, seen = mode - 5, {}
   for i = a, a + n - 1, last + 1 do seen[ARGV[i]] = ARGV[i + last] end
   for i = 1, n, last + 1 do
@@ -90,38 +128,11 @@ local function sameList(mode, list, a, n)
   return true
 end
 
--- A slot's type is 1 + a driver.Number. These match its Width, Unpack and Pack.
-local function width(typ) return 8 / 2 ^ ((typ - 1) % 4) end
-
-local function fromSlot(slot, typ)
-  slot = slot or '' -- Kvrocks has nil for an empty range
-  slot = slot .. ('\0'):rep(width(typ) - #slot)
-  if typ > 8 then
-    local x = read(typ == 9 and '>d' or '>f', slot)
-    return x - x == 0 and formatFloat(x, #slot * 8) or 'not finite'
-  end
-  local high, low = 0, typ <= 4 and slot:byte() > 127 and -1 or 0
-  for i = 1, #slot do
-    low = low * 256 + slot:byte(i)
-    high, low = high * 256 + math.floor(low / 1e10), low % 1e10
-  end
-  return join(high, low)
-end
-
-local function toSlot(text, typ)
-  if typ > 8 then return struct.pack(typ == 9 and '>d' or '>f', tonumber(text)) end
-  local slot, high, low = '', halves(text)
-  for _ = 1, width(typ) do
-    low = low + high % 256 * 1e10
-    slot, high, low = string.char(low % 256) .. slot, math.floor(high / 256), math.floor(low / 256)
-  end
-  return slot
-end
-
 local function get(key, field, typ)
   if typ > 0 then
-    local slot = call('GETRANGE', key, field, field + width(typ) - 1)
-    return failed(slot) and slot or fromSlot(slot, typ)
+    local A = arithmetic or loadArithmetic()
+    local slot = call('GETRANGE', key, field, field + A.width(typ) - 1)
+    return failed(slot) and slot or A.fromSlot(slot, typ)
   end
   if field then return call('HGET', key, field) end
   return call('GET', key)
@@ -193,15 +204,16 @@ while pc < #program do
         end
         if (not same) == (op == 1) then cause = 'check' end
       elseif op == 3 then -- within
-        if mode > 128 then reply, mode = fromSlot(reply, mode - 128), mode > 136 and width(mode - 128) * 8 or 0 end
+        local A = arithmetic or loadArithmetic()
+        if mode > 128 then reply, mode = A.fromSlot(reply, mode - 128), mode > 136 and A.width(mode - 128) * 8 or 0 end
         local text, low, high = tostring(reply or 0), ARGV[a], ARGV[a + 1]
-        local x = mode > 0 and toFloat(text, mode)
+        local x = mode > 0 and A.toFloat(text, mode)
         a = a + 2
         if x then
-          if low ~= '' and x < toFloat(low, mode) or high ~= '' and x > toFloat(high, mode) then cause = 'check' end
+          if low ~= '' and x < A.toFloat(low, mode) or high ~= '' and x > A.toFloat(high, mode) then cause = 'check' end
         elseif mode > 0 or not isInteger(text) then
           cause, detail = 'number', text
-        elseif low ~= '' and below(text, low) or high ~= '' and below(high, text) then
+        elseif low ~= '' and A.below(text, low) or high ~= '' and A.below(high, text) then
           cause = 'check'
         end
       else -- a probe only has to succeed; in mode 1, unless the next operand, a deadline, has passed
@@ -221,9 +233,10 @@ while pc < #program do
       elseif op == 5 then -- sum
         local stored, addend, sum = reply or '0', ARGV[a], nil
         if mode > 1 then
-          local x = toFloat(stored, mode)
-          sum = x and round(x + toFloat(addend, mode), mode)
-          sum, cause = sum and formatFloat(sum, mode), not x and 'number' or not sum and 'overflow'
+          local A = arithmetic or loadArithmetic()
+          local x = A.toFloat(stored, mode)
+          sum = x and A.round(x + A.toFloat(addend, mode), mode)
+          sum, cause = sum and A.formatFloat(sum, mode), not x and 'number' or not sum and 'overflow'
         elseif not isInteger(stored) then
           cause = 'number'
         elseif #stored < 15 and #addend < 15 then
@@ -233,10 +246,11 @@ while pc < #program do
             sum = cell and format('%d', x)
           end
         else
-          sum = addIntegers(stored, addend)
+          local A = arithmetic or loadArithmetic()
+          sum = A.addIntegers(stored, addend)
           local low, high = '-9223372036854775808', '9223372036854775807'
           if mode == 1 then low, high = ARGV[a + 1], ARGV[a + 2] end
-          if below(sum, low) or below(high, sum) then cause = 'overflow' end
+          if A.below(sum, low) or A.below(high, sum) then cause = 'overflow' end
         end
         summed, detail = summed + 1, stored
         sums[summed] = sum or -a -- or where the addend is, if Redis can add it
@@ -250,7 +264,7 @@ while pc < #program do
           sum = reply
           if mode == 1 and type(sum) == 'number' and math.abs(sum) >= 2 ^ 53 then sum = get(key, field, 0) end
         elseif name > 0 then
-          sum = toSlot(sum, name)
+          sum = (arithmetic or loadArithmetic()).toSlot(sum, name)
           reply = call('SETRANGE', key, field, sum)
         elseif field then
           reply = call('HSET', key, field, sum)
