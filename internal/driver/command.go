@@ -75,6 +75,7 @@ const (
 	KeepMin                      // combine scores by minimum, not by sum
 	KeepMax                      // combine scores by maximum
 	Cached                       // a read whose reply may come from a cache
+	Essential                    // a full server should allow it, though it grows
 	Fleeting                     // nobody keeps the reply's List, so it may be the step's Spare
 )
 

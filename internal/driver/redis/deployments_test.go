@@ -1,6 +1,8 @@
 package redis_test
 
 import (
+	"fmt"
+	"regexp"
 	"testing"
 
 	"github.com/redis/rueidis"
@@ -26,6 +28,24 @@ func TestUnknownParameter(t *testing.T) {
 	t.Parallel()
 	_, err := tyke.Open(t.Context(), testserver.SharedRedis(t).URL()+"?pool_size=3")
 	mentions(t, err, "pool_size")
+}
+
+func TestReadingAHashTurnsAConnectionToRESP2(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks is spoken to in RESP2 from the start")
+	}
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	db, hash := open(t, server.URL()), tyke.Key[tyke.Hash[int, int]](tyke.NewSchema(""), "hash")
+	do(t, db, hash.At(1).Set(2))
+	size := tyke.Transform(hash.Get(), func(m map[int]int) (int, error) { return len(m), nil })
+	eventually(t, "a connection is flat", func() bool {
+		want(t, db, size, 1)
+		clients, err := server.Do("CLIENT", "LIST")
+		ok(t, err)
+		return regexp.MustCompile(`cmd=hgetall .*resp=2`).MatchString(fmt.Sprint(clients))
+	})
+	want(t, db, size, 1)
 }
 
 func TestOwnClientStaysOpen(t *testing.T) {

@@ -46,11 +46,12 @@ type class struct {
 type method uint8
 
 const (
-	plain   method = iota // Redis's own commands, within MULTI if there are several
-	watched               // the same, once the client has judged its guards under WATCH
-	mget                  // with other reads of values
-	mset                  // with other writes of values
-	script                // with other steps, through the script; the next two as well
+	plain    method = iota // Redis's own commands, within MULTI if there are several
+	stepless               // a command that concerns the connection
+	watched                // the same, once the client has judged its guards under WATCH
+	mget                   // with other reads of values
+	mset                   // with other writes of values
+	script                 // with other steps, through the script; the next two as well
 	scriptFreeing
 	scriptReading
 	methods
@@ -82,6 +83,10 @@ func newFlight(n *node) *flight {
 // run settles every step.
 func (f *flight) run(l *lane, now time.Time) {
 	f.lane, f.began = l, now
+	if l.nested {
+		l.nested = false
+		f.packFlattening()
+	}
 	for _, c := range f.calls {
 		f.board(c)
 	}
@@ -170,9 +175,10 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 		c := &s.Commands[i]
 		gets = gets && c.Op == driver.Get
 		sets = sets && c.Op == driver.Set && !c.Has(driver.IfAbsent) && c.Expiry.Mode == driver.Natural
-		native = native && isNative(c) && (!careful || !vague(c))
+		overdraws := creates(c) && c.Has(driver.Essential) // which only a script can
+		native = native && isNative(c) && (!careful || !vague(c)) && !overdraws
 		writes = writes || c.Op.Writes() || c.Op == driver.PFCount // which caches its count
-		grows = grows || creates(c)
+		grows = grows || creates(c) && !overdraws
 	}
 	for i := range s.Checks {
 		writes = writes || s.Checks[i].Op == driver.PFCount
@@ -237,8 +243,10 @@ func (f *flight) unpack(p parcel, results []rueidis.RedisResult) error {
 		return err
 	}
 	switch p.method {
+	case stepless:
 	case plain:
 		unpackPlain(p.steps[0], replies)
+		f.lane.nested = f.lane.nested || f.owned && slices.ContainsFunc(replies, isNested)
 	case mget:
 		return f.unpackGets(p.steps, replies)
 	case mset:

@@ -20,8 +20,9 @@ const laneLease = 10 * time.Millisecond
 // sender writes and reads by itself; the client's shared one would pass each
 // flight through two more goroutines, and could not WATCH.
 type lane struct {
-	since time.Time
-	lone  [1]rueidis.RedisResult
+	since  time.Time
+	nested bool // a reply has come in a form that RESP2 would make cheaper
+	lone   [1]rueidis.RedisResult
 
 	mu      sync.Mutex // against close; only the flight changes conn
 	conn    rueidis.DedicatedClient
@@ -73,6 +74,15 @@ func (f *flight) connect() error {
 	}
 	l.since = f.began
 	return nil
+}
+
+// packFlattening turns the lane's connection to RESP2 for good. rueidis reads a
+// hash or a sorted set in about half the time when it is one flat array, and in
+// order. A client that starts in RESP2 would dial each connection twice.
+func (f *flight) packFlattening() {
+	f.Listener.ExpectRESP2()
+	f.send([]string{"HELLO", "2"}, nil)
+	f.parcels = append(f.parcels, parcel{bundle: f.newBundle(manner{}), method: stepless, commands: 1})
 }
 
 // hangUp drops a connection that has failed.

@@ -99,6 +99,11 @@ func TestAFullServer(t *testing.T) {
 			value("a", 0).DeleteIfEqual(1), value("a", 1).Take(), set("a").Set(nil))
 		want(t, db, set("a").Len(), 0)
 		want(t, db, value("a", 0).Exists(), false)
+
+		is(t, tyke.Atomic(tyke.Overdraw(set("a").Add(1)), counter("a").Incr(1)).Do(t.Context(), db), tyke.ErrFull)
+		do(t, db, tyke.Overdraw(value("a", 0).Set(7)), tyke.Overdraw(tyke.Atomic(set("a").Add(2), counter("a").Incr(1))))
+		want(t, db, value("a", 0).Get(), 7)
+		want(t, db, set("a").Len(), 1)
 	})
 }
 

@@ -67,10 +67,7 @@ func flatten(texts []string, m *rueidis.RedisMessage) []string {
 		return texts
 	}
 	values, _ := m.ToArray()
-	width := 1
-	if len(values) > 0 && values[0].IsArray() {
-		width = 2
-	}
+	width := 1 + int(bit(isNested(*m)))
 	texts = slices.Grow(texts, width*len(values))
 	for i := range values {
 		if width == 2 {
@@ -81,6 +78,15 @@ func flatten(texts []string, m *rueidis.RedisMessage) []string {
 		}
 	}
 	return texts
+}
+
+// isNested reports whether m is a map or an array of pairs, which only RESP3 has.
+func isNested(m rueidis.RedisMessage) bool {
+	if !m.IsArray() {
+		return m.IsMap()
+	}
+	values, _ := m.ToArray()
+	return len(values) > 0 && values[0].IsArray()
 }
 
 // replyError returns the error that a reply holds. A missing value is none.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -37,6 +38,7 @@ var errNodeLeft = errors.New("the node is no longer in use")
 type Listener struct {
 	client  rueidis.Client
 	cluster bool
+	mixed   atomic.Bool // see ExpectRESP2
 
 	ctx   context.Context // ends with Close
 	stop  context.CancelCauseFunc
@@ -56,6 +58,10 @@ func New(client rueidis.Client) *Listener {
 	l.watches.init(l)
 	return l
 }
+
+// ExpectRESP2 says that the client speaks RESP3, but that connections in its pool
+// may have been turned to RESP2. The Listener turns back those that it borrows.
+func (l *Listener) ExpectRESP2() { l.mixed.Store(true) }
 
 // Close ends subscriptions, wakes watchers, and closes the Listener's
 // connections. Calls that are waiting, and later ones, fail with
@@ -115,7 +121,13 @@ func (l *Listener) serve(addr string, s session) error {
 	defer cancel(nil)
 	l.spawn(func() { cancel(l.awaitLoss(ctx, addr, lost)) })
 
-	err := s.run(ctx, conn)
+	var err error
+	if l.mixed.Load() {
+		err = conn.Do(ctx, conn.B().Hello().Protover(3).Build()).Error()
+	}
+	if err == nil {
+		err = s.run(ctx, conn)
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

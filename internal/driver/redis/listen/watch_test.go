@@ -49,6 +49,20 @@ func TestAnyWriteWakes(t *testing.T) {
 	}
 }
 
+func TestABorrowedConnectionIsTurnedBackToRESP3(t *testing.T) {
+	needsTracking(t)
+	t.Parallel()
+	r := testserver.NewRedis(t, testserver.RedisOptions{})
+	l := listener(t, r.URL())
+	conn, release := l.client.Dedicate()
+	check(t, conn.Do(t.Context(), conn.B().Hello().Protover(2).Build()).Error())
+	release()
+	l.ExpectRESP2()
+	woken := watch(t, l, "k")
+	do(t, r, "SET", "k", "")
+	receive(t, "a wake", woken)
+}
+
 func TestKeyStaysArmedAfterCancel(t *testing.T) {
 	needsTracking(t)
 	t.Parallel()
