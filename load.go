@@ -32,6 +32,9 @@ const (
 //
 // The key gets a second one beside it, so a pattern without a hash tag is put in
 // braces, as a [Composite]'s is. Each write also deletes that second key.
+//
+// Only a load, Set or Save creates a Loadable record. While it is missing, a write
+// of some of its fields stops its step with [ErrCheckFailed].
 func Loadable(options ...LoadOption) KeyOption {
 	return KeyOption{func(d *declaration) {
 		d.loading = &loading{lease: defaultLoadLease}
@@ -95,6 +98,22 @@ func (l *loading) keyBeside(at *place) Value[string] {
 	return Value[string]{cell[string]{keyed{place{decl: l.part, root: at.root, err: at.err}}, l.kind}}
 }
 
+func (p *place) loadable() bool {
+	return p.decl != nil && p.decl.declaration != nil && p.decl.loading != nil
+}
+
+// ifLoaded guards a write of a part of a Loadable record. It must not create the
+// record, since GetOrLoad would take that part for the whole.
+//
+//go:noinline
+func ifLoaded(at place, write plan) plan {
+	return plan{bare: write.build == nil, build: func(s *step) result {
+		defer s.nest()()
+		s.require(&at, presence(driver.Command{Op: driver.Exists}, true))
+		return write.deferred(s)
+	}}
+}
+
 // outdateLoad follows a write of a Loadable key: what is being loaded, or was
 // found missing, may be older than that write.
 func (s *step) outdateLoad(at *place) {
@@ -148,7 +167,7 @@ type loadFunc func(context.Context) (any, Action, error)
 
 func (l *loader) getOrLoad(ctx context.Context, load loadFunc) (v any, err error) {
 	db, at := l.db, l.at
-	if at.decl == nil || at.decl.loading == nil || at.decl.storage != inKey {
+	if !at.loadable() || at.decl.storage != inKey {
 		return v, blame(db.prefix+at.name(), invalid("GetOrLoad needs a whole key that is declared with tyke.Loadable"))
 	}
 	if v, err = l.get.Do(ctx, db); !errors.Is(err, ErrNotFound) {

@@ -73,6 +73,9 @@ func writing(at place, cmd driver.Command, decode decoding) plan {
 	if declared := at.decl.expiry; cmd.Expiry.Mode == driver.Natural && (cmd.Op.Grows() || declared.Mode == driver.Renew) {
 		cmd.Expiry = declared
 	}
+	if at.decl.storage == inField && cmd.Op.Grows() && at.loadable() {
+		return ifLoaded(at, plan{at: at, cmd: cmd, decode: decode})
+	}
 	return plan{at: at, cmd: cmd, decode: decode}
 }
 

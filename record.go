@@ -95,7 +95,7 @@ func (r Record[T]) Patch(before, after T) Action {
 	if r.plan == nil {
 		return refusal(r.place)
 	}
-	return r.write(r.plan.Diff(unsafe.Pointer(&before), unsafe.Pointer(&after)))
+	return r.writePart(r.plan.Diff(unsafe.Pointer(&before), unsafe.Pointer(&after)))
 }
 
 // A Draft holds two copies of a record that share no memory: change After, and
@@ -137,7 +137,16 @@ func (r Record[T]) Update(change func(*T) error) Command[T] {
 	})
 }
 
-// write applies a partial change.
+// writePart applies a change that is not the whole record.
+func (r Record[T]) writePart(c record.Change, err error) Action {
+	write := r.write(c, err)
+	if r.place.loadable() && (len(c.Set) > 0 || c.Open()) {
+		return Action{ifLoaded(r.place, write.write)}
+	}
+	return write
+}
+
+// write applies a change, and keeps the deadline and the other fields.
 func (r Record[T]) write(c record.Change, err error) Action {
 	switch {
 	case err != nil:

@@ -16,10 +16,10 @@ import (
 //	var City = tyke.Field(func(u *User) *string { return &u.Address.City })
 //	City(Users(7)).Set("Paris")
 //
-// A write creates the record if it is missing. A field that is not stored, such
-// as a nil one, is [ErrNotFound]; to make a pointer nil, use Delete. Operations
-// on a struct or a map that is flattened to several fields are [ErrInvalid]: use
-// [Fields] or [MapField].
+// A write creates a missing record, unless that is [Loadable]. A field that is not
+// stored, such as a nil one, is [ErrNotFound]; to make a pointer nil, use Delete.
+// Operations on a struct or a map that is flattened to several fields are
+// [ErrInvalid]: use [Fields] or [MapField].
 //
 // Like the other field declarations, it panics if choose returns anything but
 // the address of a stored field.
@@ -64,7 +64,7 @@ func Fields[T any](choose func(*T) []any) func(Record[T], T) Action {
 		if err != nil {
 			return refusal(r.place.failing(err))
 		}
-		return r.write(choice.Change(unsafe.Pointer(&v)))
+		return r.writePart(choice.Change(unsafe.Pointer(&v)))
 	}
 }
 

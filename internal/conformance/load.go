@@ -140,10 +140,33 @@ func init() {
 			want(t, foreign("load:{name:2}:load").Exists(), false)
 
 			_, err := users(1).GetOrLoad(t.ctx, t.db, func(ctx context.Context) (user, error) {
-				return user{"stale", 0}, tyke.Atomic(karma(users(1)).Incr(1), karma(users(1)).Delete()).Do(ctx, t.db)
+				return user{"stale", 0}, tyke.Atomic(karma(users(1)).Delete()).Do(ctx, t.db)
 			})
 			t.ok(err)
 			t.fails(users(1).Get(), tyke.ErrNotFound)
+		},
+		"a part of a record does not pass for a loaded one": func(t *T) {
+			ada := users(1)
+			userName := tyke.Field(func(u *user) *string { return &u.Name })
+			setKarma := tyke.Fields(func(u *user) []any { return []any{&u.Karma} })
+			parts := []tyke.Op{
+				karma(ada).Incr(1), karma(ada).Set(5), karma(ada).Swap(6), userName(ada).SetIfAbsent("x"),
+				ada.Patch(user{}, user{Karma: 7}), setKarma(ada, user{Karma: 8}),
+			}
+			for _, part := range parts {
+				t.fails(tyke.Atomic(part), tyke.ErrCheckFailed)
+			}
+			t.do(tyke.Atomic(ada.Patch(user{}, user{}), users(2).Save(user{"bob", 1}), karma(users(2)).Incr(1)))
+			want(t, users(2).Get(), user{"bob", 2})
+
+			got, err := ada.GetOrLoad(t.ctx, t.db, func(context.Context) (user, error) { return user{"ada", 3}, nil })
+			t.ok(err)
+			equal(t, "the loaded record", got, user{"ada", 3})
+			want(t, karma(ada).Incr(1), 4)
+			t.do(tyke.Atomic(parts...))
+			want(t, ada.Get(), user{"ada", 8})
+			t.fails(tyke.Atomic(ada.Delete(), karma(ada).Incr(1)).Else(errSource), errSource)
+			t.fails(tyke.Atomic(karma(ada).Delete(), karma(ada).Incr(1)), tyke.ErrReadAfterWrite) // it may have been the last field
 		},
 		"a loader that was overtaken leaves the next one's lease alone": func(t *T) {
 			_, err := name(1).GetOrLoad(t.ctx, t.db, func(context.Context) (string, error) {
