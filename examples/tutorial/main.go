@@ -65,6 +65,12 @@ func values(ctx context.Context, db *tyke.DB) {
 	fmt.Println(Target("nope").Get().Or("/").Do(ctx, db)) // / <nil>
 }
 
+var ErrTaken = errors.New("the code is taken")
+
+func Shorten(code Code, url string) tyke.Action {
+	return tyke.Atomic(Target(code).MustNotExist().Else(ErrTaken), Target(code).Set(url))
+}
+
 var (
 	Popular = tyke.Key[tyke.SortedSet[Code]](app, "popular", tyke.TTL(24*time.Hour))
 
@@ -87,12 +93,6 @@ func steps(ctx context.Context, db *tyke.DB) {
 	_, err := Follow("nope").Do(ctx, db)
 	fmt.Println(errors.Is(err, ErrNoLink))                     // true
 	fmt.Println(Popular.RangeScored(tyke.Top(10)).Do(ctx, db)) // [{go 1}] <nil>
-}
-
-var ErrTaken = errors.New("the code is taken")
-
-func Shorten(code Code, url string) tyke.Action {
-	return tyke.Atomic(Target(code).MustNotExist().Else(ErrTaken), Target(code).Set(url))
 }
 
 func Alias(alias, code Code) tyke.Action {
