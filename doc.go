@@ -9,6 +9,9 @@
 // [Open] connects to Redis, or to the same structures in memory, in a file or on
 // PostgreSQL. Operations of concurrent callers share round trips by themselves.
 //
+// The packages documents, objects, locks and jobs build on this one, and their
+// operations join the same steps.
+//
 // A missing value is [ErrNotFound], a missing number is 0, and a missing
 // collection is empty. Costs in these pages are Redis's; where none is given, an
 // operation takes one round trip and constant time.
