@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/tyke-kv/tyke/internal/existing"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/internal/disk"
 )
@@ -31,6 +32,9 @@ const lockWait = 250 * time.Millisecond
 func Open(ctx context.Context, path string) (store.Store, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	if err := existing.File(ctx, path); err != nil {
+		return nil, explain(path, err)
 	}
 	db, err := openDB(path)
 	if err != nil {

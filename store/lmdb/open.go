@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tyke-kv/tyke/internal/existing"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/internal/disk"
 	"github.com/tyke-kv/tyke/store/lmdb/internal/mdb"
@@ -39,6 +40,9 @@ var opened struct {
 // acquire returns the env of a directory, by whatever name, until its release.
 func acquire(ctx context.Context, dir string) (*env, error) {
 	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := existing.File(ctx, filepath.Join(dir, "data.mdb")); err != nil {
 		return nil, err
 	}
 	if err := disk.MakeDir(dir); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tyke-kv/tyke/internal/existing"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -61,6 +62,9 @@ func (s *session) ensureTable() error {
 		return s.send()
 	}
 	err := look()
+	if err == nil && !hasTable && existing.Required(s.ctx) {
+		return fmt.Errorf("postgres: %s: %w", s.sql.table, existing.ErrMissing)
+	}
 	if err == nil && !hasTable { // another process may be creating it
 		s.queue(beginUpdate)
 		s.queue(s.sql.lockAll)
