@@ -1,0 +1,169 @@
+// Package keyspace reads and writes a backend's keys without their schema.
+//
+// Keys are found in pages (scan.go), read (read.go) into a stream of records
+// (record.go), and written from such a stream (write.go). Each stage holds a
+// bounded amount, whatever the number and the size of the keys.
+package keyspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
+	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/driver/redis/dial"
+)
+
+// A Space is an open backend.
+type Space struct {
+	DB     *tyke.DB
+	driver driver.Driver
+	url    string
+}
+
+// Open connects to the backend at url.
+func Open(ctx context.Context, url string) (_ *Space, err error) {
+	s := &Space{url: strings.TrimSpace(url)}
+	capturing := driver.Intercept(ctx, func(d driver.Driver) driver.Driver {
+		s.driver = driver.Intercepted(ctx, d)
+		return s.driver
+	})
+	if s.DB, err = tyke.Open(capturing, url, tyke.CacheSize(0)); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close frees the connections or the file.
+func (s *Space) Close() error { return s.DB.Close() }
+
+func (s *Space) isRedis() bool {
+	scheme, _, _ := strings.Cut(s.url, ":")
+	return dial.Handles(scheme)
+}
+
+// A Problem is a key that was not carried over as it is.
+type Problem struct {
+	Key    text.Exact `json:"key"`
+	Reason string     `json:"problem"`
+}
+
+func problem(key, format string, args ...any) Problem {
+	return Problem{text.Exact(key), fmt.Sprintf(format, args...)}
+}
+
+func blame(key string, err error) error { return fmt.Errorf("%.200s: %w", text.Quote(key), err) }
+
+func newStep(commands ...driver.Command) *driver.Step {
+	step := &driver.Step{Commands: commands, Replies: make([]driver.Reply, len(commands))}
+	for i := range commands {
+		c := &commands[i]
+		step.Size += len(c.Key) + len(c.Value) + sizeOf(c.Args)
+	}
+	return step
+}
+
+// do runs one step, whose first command names the key.
+func (s *Space) do(ctx context.Context, step *driver.Step) error {
+	err := s.driver.Do(ctx, []*driver.Step{step})
+	if err == nil && step.Err != nil {
+		return blame(step.Commands[0].Key, step.Err)
+	}
+	return err
+}
+
+// joinedSteps is few enough that a joined step keeps no server from its other clients.
+const joinedSteps = 250
+
+// doAll runs steps that do not depend on each other, and leaves each its replies
+// or its error. Where it can it joins them, since every step costs a MULTI on
+// Redis and a share of a commit elsewhere.
+func (s *Space) doAll(ctx context.Context, steps []*driver.Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	if len(steps) == 1 || s.driver.Sharded() {
+		return s.driver.Do(ctx, steps)
+	}
+	groups := slices.Collect(slices.Chunk(steps, joinedSteps))
+	joined := make([]*driver.Step, len(groups))
+	for i, group := range groups {
+		joined[i] = join(group)
+	}
+	if err := s.driver.Do(ctx, joined); err != nil {
+		return err
+	}
+	var again []*driver.Step
+	for i, whole := range joined {
+		switch {
+		case whole.Err == nil:
+			for _, step := range groups[i] {
+				whole.Replies = whole.Replies[copy(step.Replies, whole.Replies):]
+			}
+		case isAny(whole.Err, driver.ErrOutcomeUnknown, driver.ErrPartial, driver.ErrUnavailable):
+			return whole.Err
+		default: // nothing was applied, and one of the group may be why
+			again = append(again, groups[i]...)
+		}
+	}
+	if len(again) == 0 {
+		return nil
+	}
+	return s.driver.Do(ctx, again)
+}
+
+func join(steps []*driver.Step) *driver.Step {
+	whole := &driver.Step{
+		Checks:   make([]driver.Check, 0, len(steps)*len(steps[0].Checks)),
+		Commands: make([]driver.Command, 0, len(steps)*len(steps[0].Commands)),
+	}
+	for _, step := range steps {
+		whole.Checks = append(whole.Checks, step.Checks...)
+		whole.Commands = append(whole.Commands, step.Commands...)
+		whole.Size += step.Size
+	}
+	whole.Replies = make([]driver.Reply, len(whole.Commands))
+	return whole
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
+
+// A Stream passes values to emit until they end or emit fails. It does not use
+// a value again.
+type Stream[T any] func(ctx context.Context, emit func(T) error) error
+
+// Ahead returns a stream that works on the next value while emit has this one.
+func (s Stream[T]) Ahead() Stream[T] {
+	return func(ctx context.Context, emit func(T) error) error {
+		group, ctx := errgroup.WithContext(ctx)
+		values := make(chan T, 1)
+		group.Go(func() error {
+			defer close(values)
+			return s(ctx, func(value T) error {
+				select {
+				case values <- value:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+		group.Go(func() error {
+			for value := range values {
+				if err := emit(value); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return group.Wait()
+	}
+}
