@@ -2,14 +2,12 @@ package main
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/bench/internal/harness"
-	"github.com/tyke-kv/tyke/internal/testserver"
 )
 
 // schema has no prefix, so that Tyke and its peers use the very same keys.
@@ -43,40 +41,23 @@ func newServer(e *harness.Env, addrs ...string) server {
 
 func nearRedis(e *harness.Env) server { return newServer(e, e.Redis().Addr) }
 
-// farRedis is behind a proxy that adds 1 ms each way. The proxy has its own
-// process, so that it does not share a scheduler with the contestants.
+// farRedis is behind a proxy that adds 1 ms each way.
 func farRedis(e *harness.Env) server {
 	s := nearRedis(e)
-	s.addrs, s.far = []string{slowProxy.Start(e, s.addrs[0])}, true
+	s.addrs, s.far = []string{e.Far(s.addrs[0])}, true
 	return s
 }
 
-var slowProxy = harness.NewHelper("proxy", func(e *harness.Env, target string) string {
-	p := harness.Must(testserver.StartProxy(target))
-	e.Defer(p.Close)
-	p.SetDelay(time.Millisecond)
-	return p.Addr
-})
-
 func (s server) tyke() *tyke.DB { return open(s.env, "redis://"+s.addrs[0]) }
 
-func (s server) goRedis() redis.UniversalClient {
-	c := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: s.addrs, PipelineReadBufferSize: 1 << 20, PipelineWriteBufferSize: 1 << 20})
-	s.env.Close(c)
-	return c
-}
+func (s server) goRedis() redis.UniversalClient { return s.env.GoRedis(s.addrs...) }
 
 func (s server) autoPipeline(opts *redis.AutoPipelineOptions) redis.UniversalClient {
-	c := harness.Must(s.goRedis().AutoPipelineWithOptions(opts))
-	s.env.Close(c)
-	return c
+	return s.env.AutoPipeline(opts, s.addrs...)
 }
 
 func (s server) rueidis(opts rueidis.ClientOption) rueidis.Client {
-	opts.InitAddress = s.addrs
-	c := harness.Must(rueidis.NewClient(opts))
-	s.env.Defer(c.Close)
-	return c
+	return s.env.Rueidis(opts, s.addrs...)
 }
 
 // ways is one operation, written for each library. n is the operation's number.

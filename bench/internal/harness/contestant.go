@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,8 @@ type Contestant struct {
 type round struct {
 	length  time.Duration
 	profile *Profile // nil unless this round is profiled
+
+	latencies *[]time.Duration // nil unless each operation is timed
 }
 
 // A Load is work that goroutines repeat for as long as a round lasts. Its score
@@ -41,15 +44,33 @@ type Load struct {
 // gets its own number n, from which [Draw] picks its keys, so that Check can
 // tell what the round did.
 func (l Load) By(name string, op func(n int) error) Contestant {
+	return l.Among(name, func(t Turn) (Done, error) { return t.Repeat(op) })
+}
+
+// Among returns the contestant that does the load in several processes at once.
+// Each function has its process take the turn, and reports what that did.
+func (l Load) Among(name string, processes ...func(Turn) (Done, error)) Contestant {
 	return Contestant{name: name, round: func(r round) (float64, error) {
 		if l.Reset != nil {
 			l.Reset()
 		}
-		var done Done
-		elapsed, err := r.timed(func() (err error) {
-			done, err = repeat(l.Goroutines, r.length, op)
-			return err
+		turn := Turn{Goroutines: l.Goroutines, Length: r.length, Timed: r.latencies != nil}
+		shares, errs := make([]Done, len(processes)), make([]error, len(processes))
+		elapsed, err := r.timed(func() error {
+			var all sync.WaitGroup
+			for i, take := range processes {
+				all.Go(func() { shares[i], errs[i] = take(turn) })
+			}
+			all.Wait()
+			return errors.Join(errs...)
 		})
+		var done Done
+		for _, share := range shares {
+			done.Calls = append(done.Calls, share.Calls...)
+			if turn.Timed {
+				*r.latencies = append(*r.latencies, slices.Concat(share.Latencies...)...)
+			}
+		}
 		if err == nil && l.Check != nil {
 			err = verdict(l.Check(done))
 		}
@@ -57,26 +78,41 @@ func (l Load) By(name string, op func(n int) error) Contestant {
 	}}
 }
 
-func repeat(goroutines int, length time.Duration, op func(n int) error) (Done, error) {
+// A Turn is one process's part in a round of a [Load].
+type Turn struct {
+	Goroutines int
+	Length     time.Duration
+	Timed      bool // whether each operation's latency is kept
+}
+
+// Repeat takes the turn: each goroutine calls op until the time is over, and at
+// least once.
+func (t Turn) Repeat(op func(n int) error) (Done, error) {
 	var (
-		done    = Done{calls: make([]int, goroutines)}
+		done    = Done{Calls: make([]int, t.Goroutines), Latencies: make([][]time.Duration, t.Goroutines)}
+		start   = time.Now()
 		over    atomic.Bool
 		failure atomic.Pointer[error]
 		workers sync.WaitGroup
 	)
-	defer time.AfterFunc(length, func() { over.Store(true) }).Stop()
-	for g := range goroutines {
+	defer time.AfterFunc(t.Length, func() { over.Store(true) }).Stop()
+	for g := range t.Goroutines {
 		workers.Go(func() {
-			calls := 0
+			var latencies []time.Duration
+			calls, began := 0, time.Since(start)
 			for calls == 0 || !over.Load() {
-				if err := op(calls*goroutines + g); err != nil {
+				if err := op(calls*t.Goroutines + g); err != nil {
 					failure.CompareAndSwap(nil, new(err))
 					over.Store(true)
 					break
 				}
 				calls++
+				if t.Timed {
+					now := time.Since(start)
+					latencies, began = append(latencies, now-began), now
+				}
 			}
-			done.calls[g] = calls
+			done.Calls[g], done.Latencies[g] = calls, latencies
 		})
 	}
 	workers.Wait()
@@ -87,11 +123,14 @@ func repeat(goroutines int, length time.Duration, op func(n int) error) (Done, e
 }
 
 // Done tells which operations a round completed.
-type Done struct{ calls []int } // by goroutine
+type Done struct {
+	Calls     []int             // by goroutine
+	Latencies [][]time.Duration // likewise, of a timed turn
+}
 
 // Count returns the number of operations.
 func (d Done) Count() (total int) {
-	for _, calls := range d.calls {
+	for _, calls := range d.Calls {
 		total += calls
 	}
 	return total
@@ -101,9 +140,9 @@ func (d Done) Count() (total int) {
 // its own order.
 func (d Done) All() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for g, calls := range d.calls {
+		for g, calls := range d.Calls {
 			for call := range calls {
-				if !yield(call*len(d.calls) + g) {
+				if !yield(call*len(d.Calls) + g) {
 					return
 				}
 			}
@@ -113,7 +152,7 @@ func (d Done) All() iter.Seq[int] {
 
 // Before reports whether operation m is known to have ended before n began:
 // one goroutine did both, m first.
-func (d Done) Before(m, n int) bool { return m < n && (n-m)%len(d.calls) == 0 }
+func (d Done) Before(m, n int) bool { return m < n && (n-m)%len(d.Calls) == 0 }
 
 // Draw returns a number in [0, among) that looks random, and is always the same
 // for one n.

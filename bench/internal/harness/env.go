@@ -32,7 +32,9 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
-func withEnv(use func(*Env) error) (err error) {
+// WithEnv calls use, and then stops what that started. It returns the error of a
+// failed [Check] too.
+func WithEnv(use func(*Env) error) (err error) {
 	e := new(Env)
 	defer func() {
 		for _, cleanup := range slices.Backward(e.cleanups) {
@@ -122,7 +124,7 @@ func ServeHelper() {
 	if !ok {
 		return
 	}
-	err := withEnv(func(e *Env) error {
+	err := WithEnv(func(e *Env) error {
 		fmt.Println(start(e, os.Args[1]))
 		_, err := io.Copy(io.Discard, os.Stdin) // until the parent closes it, or dies
 		return err

@@ -49,6 +49,18 @@ func TestRatioIsOfMediansAgainstTheFastestPeer(t *testing.T) {
 	}
 }
 
+func TestP99IsTheSlowestHundredth(t *testing.T) {
+	c := Contestant{name: Tyke, round: func(r round) (float64, error) {
+		for d := range time.Duration(1000) {
+			*r.latencies = append(*r.latencies, 999-d)
+		}
+		return 1, nil
+	}}
+	if got, err := Measure([]Contestant{c}, Options{Rounds: 1, Latency: true}); err != nil || got[Tyke].P99 != 990 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func sizes(tyke, peer int64) Contest {
 	size := func(name string, bytes int64) Contestant {
 		return Size(name, func() (int64, error) { return bytes, nil })
@@ -78,7 +90,7 @@ func TestWorstOfInverseRatios(t *testing.T) {
 func TestDoneTellsWhatRan(t *testing.T) {
 	var mu sync.Mutex
 	var ran []int
-	done, err := repeat(4, time.Millisecond, func(n int) error {
+	done, err := Turn{Goroutines: 4, Length: time.Millisecond}.Repeat(func(n int) error {
 		mu.Lock()
 		defer mu.Unlock()
 		ran = append(ran, n)
@@ -143,7 +155,7 @@ var echo = NewHelper("echo", func(e *Env, arg string) string { return fmt.Sprint
 
 func TestHelperLastsAsLongAsItsContest(t *testing.T) {
 	var dir string
-	err := withEnv(func(e *Env) error {
+	err := WithEnv(func(e *Env) error {
 		dir = strings.TrimPrefix(echo.Start(e, "hello"), "hello ")
 		_, err := os.Stat(dir)
 		return err

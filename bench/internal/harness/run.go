@@ -18,6 +18,15 @@ type Options struct {
 	Time    time.Duration // shared by a row's rounds; a worst-of row takes half as long again
 	Rounds  int
 	Profile *Profile // if set, collects Tyke's rounds, which then last at least a second
+
+	Latency bool          // time each operation, for [Score.P99]
+	Limit   time.Duration // if set, no round starts after it, and a warm-up that outlasts it counts
+}
+
+// A Score is what one contestant reached.
+type Score struct {
+	Median float64       // of its rounds
+	P99    time.Duration // of all its operations, with [Options.Latency]
 }
 
 // A Result holds each contestant's median score.
@@ -38,7 +47,7 @@ func (row Row) Run(opts Options) (Result, error) {
 		return row.worst(opts)
 	}
 	result := Result{Row: row.Name, target: row.Target}
-	err := withEnv(func(e *Env) error { return result.measure(row.contest(e), opts) })
+	err := WithEnv(func(e *Env) error { return result.measure(row.contest(e), opts) })
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", row.Name, err)
 	}
@@ -61,14 +70,13 @@ func (row Row) worst(opts Options) (Result, error) {
 }
 
 func (r *Result) measure(contestants []Contestant, opts Options) error {
-	scores, err := alternate(contestants, opts)
+	scores, err := Measure(contestants, opts)
 	if err != nil {
 		return err
 	}
 	r.Peers = map[string]float64{}
-	for name, rounds := range scores {
-		slices.Sort(rounds)
-		r.Peers[name] = (rounds[(len(rounds)-1)/2] + rounds[len(rounds)/2]) / 2
+	for name, score := range scores {
+		r.Peers[name] = score.Median
 	}
 	r.Tyke = r.Peers[Tyke]
 	delete(r.Peers, Tyke)
@@ -87,17 +95,25 @@ func (r *Result) measure(contestants []Contestant, opts Options) error {
 	return nil
 }
 
-// alternate gives the contestants turns, a different one going first in each
+// Measure gives the contestants turns, a different one going first in each
 // round, and returns their scores by name.
-func alternate(contestants []Contestant, opts Options) (map[string][]float64, error) {
+func Measure(contestants []Contestant, opts Options) (map[string]Score, error) {
 	// Round -1 warms up connections and caches, in half the time, and is not scored.
 	first, rounds := -1, opts.Rounds
 	if contestants[0].fixed {
 		first, rounds = 0, MinRounds
 	}
 	length := 2 * opts.Time / time.Duration((2*rounds+1)*len(contestants))
-	scores := map[string][]float64{}
+	start := time.Now()
+	scores, latencies := map[string][]float64{}, map[string][]time.Duration{}
 	for i := first; i < rounds; i++ {
+		if i > first && opts.Limit > 0 && time.Since(start) > opts.Limit {
+			break
+		}
+		if i == 0 {
+			clear(scores)
+			clear(latencies)
+		}
 		for turn := range contestants {
 			c := contestants[(turn+i+1)%len(contestants)]
 			r := round{length: length}
@@ -106,16 +122,32 @@ func alternate(contestants []Contestant, opts Options) (map[string][]float64, er
 			} else if c.name == Tyke && opts.Profile != nil {
 				r = round{length: max(length, time.Second), profile: opts.Profile}
 			}
+			timings := latencies[c.name]
+			if opts.Latency {
+				r.latencies = &timings
+			}
 			score, err := c.round(r)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
-			if i >= 0 {
-				scores[c.name] = append(scores[c.name], score)
-			}
+			scores[c.name], latencies[c.name] = append(scores[c.name], score), timings
 		}
 	}
-	return scores, nil
+	summary := map[string]Score{}
+	for name := range scores {
+		summary[name] = summarize(scores[name], latencies[name])
+	}
+	return summary, nil
+}
+
+func summarize(rounds []float64, latencies []time.Duration) (s Score) {
+	slices.Sort(rounds)
+	s.Median = (rounds[(len(rounds)-1)/2] + rounds[len(rounds)/2]) / 2
+	if len(latencies) > 0 {
+		slices.Sort(latencies)
+		s.P99 = latencies[len(latencies)*99/100]
+	}
+	return s
 }
 
 // timed runs work on the clock.
