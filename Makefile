@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test test-servers lint bench
+.PHONY: help build test test-servers lint bench sweep
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(CURDIR)/bin/$(GOLANGCI_VERSION)/golangci-lint
@@ -37,6 +37,10 @@ lint: $(GOLANGCI) ## Run go vet, tykevet and golangci-lint on every module
 bench: ## Compare Tyke with its peers; takes ROWS=get-64,set-*  JSON=1  ROUNDS=5  PROFILE=cpu.prof
 	@scripts/setup redis postgres lmdb
 	@go -C bench run -tags lmdb . -rows '$(ROWS)' $(if $(JSON),-json) $(if $(ROUNDS),-rounds $(ROUNDS)) $(if $(PROFILE),-cpuprofile $(abspath $(PROFILE)))
+
+sweep: ## Time every operation at many sizes; takes BACKEND=redis,bolt  OP='Set.*'  SIZE=10  GOROUTINES=16  TIME=1s  PROFILE=cpu.prof
+	@scripts/setup redis postgres lmdb
+	@go -C bench run -tags lmdb ./sweep $(if $(BACKEND),-backend '$(BACKEND)') $(if $(OP),-op '$(OP)') $(if $(SIZE),-size '$(SIZE)') $(if $(GOROUTINES),-goroutines '$(GOROUTINES)') $(if $(TIME),-time $(TIME)) $(if $(PROFILE),-cpuprofile $(abspath $(PROFILE)))
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
