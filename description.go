@@ -70,6 +70,9 @@ func (p *part) describe() description.Part {
 	default:
 		values.Flatten("value", out.Stores)
 	}
+	for name, c := range p.payloads {
+		form.OfCodec(c).Flatten("payload"+form.Step(name), out.Stores)
+	}
 	return out
 }
 

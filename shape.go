@@ -79,7 +79,8 @@ type part struct {
 
 	// These serve the schema's description.
 	leaf         reflect.Type
-	keys, values any // a codec or a form.Outliner each; only a hash has keys
+	keys, values any            // a codec or a form.Outliner each; only a hash has keys
+	payloads     map[string]any // a codec each, by name; under the schema's lock
 }
 
 type storage uint8
