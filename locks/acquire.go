@@ -18,7 +18,7 @@ const grace = time.Second
 type waitState struct {
 	turn    chan struct{} // closed when it is first in its process's queue
 	hasTurn bool
-	ticket  string // its entry as a waiter, once it is in line
+	ticket  name // its entry as a waiter, once it is in line
 
 	lostReplies int // to grants, any of which may have been applied
 }
@@ -73,7 +73,7 @@ func (c *claim) tryHarder(ctx context.Context) error {
 	return c.blame(tyke.ErrUnavailable)
 }
 
-func (c *claim) held() bool { return !c.granted.IsZero() }
+func (c *claim) held() bool { return !c.stamped.IsZero() }
 
 // attempt runs a step that grants the lock if its checks hold. A lost reply is no
 // error: the next look finds the claim's entry, or does not.
@@ -107,7 +107,7 @@ func (c *claim) do(ctx context.Context, step tyke.Action) error {
 // only be unfair: the checks of the grant alone keep holders apart.
 func (c *claim) look(ctx context.Context, join bool) (held bool, within time.Duration, err error) {
 	var (
-		entries []tyke.Scored[string]
+		entries []tyke.Scored[name]
 		now     time.Time
 	)
 	if err := tyke.Atomic(c.entries.Get().Into(&entries), tyke.Now(c.entries).Into(&now)).Do(ctx, c.db); err != nil {
@@ -120,7 +120,7 @@ func (c *claim) look(ctx context.Context, join bool) (held bool, within time.Dur
 	}
 	if join && v.blocked && v.ticketLeft < c.term*2/3 {
 		if c.ticket == "" {
-			c.ticket = fmt.Sprintf("%016x:%s", now.UnixMicro(), c.name)
+			c.ticket = name(fmt.Sprintf("%016x:%s", now.UnixMicro(), c.name))
 		}
 		moves, v.ticketLeft = append(moves, c.enter(c.ticket, waiting)), c.term
 	}
@@ -153,7 +153,7 @@ type view struct {
 	ticketLeft time.Duration
 }
 
-func (c *claim) survey(entries []tyke.Scored[string], now time.Time) view {
+func (c *claim) survey(entries []tyke.Scored[name], now time.Time) view {
 	v, sharers := view{nextEnd: c.term}, 0
 	for _, scored := range entries {
 		e := readEntry(scored, now)
@@ -178,7 +178,7 @@ func (c *claim) survey(entries []tyke.Scored[string], now time.Time) view {
 // withdraw removes the claim's entries, and reports whether there were any. It
 // tries again after a lost reply, and then cannot tell, so it reports true.
 func (c *claim) withdraw(ctx context.Context) (found bool, err error) {
-	names := []string{c.name}
+	names := []name{c.name}
 	if c.ticket != "" {
 		names = append(names, c.ticket)
 	}

@@ -3,6 +3,8 @@ package locks_test
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,4 +126,86 @@ func TestCloseEndsWaiters(t *testing.T) {
 	defer must(slow.Acquire(t.Context(), db)).Release(t.Context())
 	time.AfterFunc(20*time.Millisecond, func() { db.Close() })
 	wantErr(t, "a waiter", errOf(slow.Acquire(t.Context(), db)), tyke.ErrClosed)
+}
+
+// A hot lock passes among one DB's waiters without a step for each grant, unless
+// a holder has used its check, or the clock leaves no tokens to spare.
+func TestHandovers(t *testing.T) {
+	const holders = 100
+	for name, c := range map[string]struct {
+		tick        time.Duration // of the server's clock, at each reading
+		check       bool
+		least, most int // steps
+	}{
+		"unchecked":    {time.Millisecond, false, 3, 3},
+		"checked":      {time.Millisecond, true, 2 * holders, 2*holders + 2},
+		"frozen clock": {0, false, holders, holders + 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var ticks atomic.Int64
+				ctx, start := t.Context(), time.Now()
+				db := must(tyke.Open(ctx, "mem:", tyke.Clock(func() time.Time { return start.Add(time.Duration(ticks.Add(1)) * c.tick) })))
+				defer db.Close()
+				first := must(mutex.Acquire(ctx, db))
+				last := first.Token()
+				var waiters sync.WaitGroup
+				for range holders {
+					waiters.Go(func() {
+						wantErr(t, "With", mutex.With(ctx, db, func(ctx context.Context, l locks.Lease) error {
+							if l.Token() <= last {
+								t.Errorf("the token %d came after %d", l.Token(), last)
+							}
+							if last = l.Token(); c.check {
+								return l.Check().Do(ctx, db)
+							}
+							return nil
+						}), nil)
+					})
+				}
+				synctest.Wait()
+				wantErr(t, "Release", first.Release(ctx), nil)
+				waiters.Wait()
+				if steps := int(db.Stats().Operations); steps < c.least || steps > c.most {
+					t.Errorf("%d steps; want %d to %d", steps, c.least, c.most)
+				}
+				next := must(mutex.Try(ctx, db))
+				if wantErr(t, "Release", next.Release(ctx), nil); next.Token() <= last {
+					t.Errorf("the token %d came after %d", next.Token(), last)
+				}
+			})
+		})
+	}
+}
+
+func TestHotLockDoesNotStarveAnotherProcess(t *testing.T) {
+	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var inside, last, grants atomic.Int64
+		hold := func(_ context.Context, l locks.Lease) error {
+			defer inside.Add(-1)
+			if n, before := inside.Add(1), last.Swap(l.Token()); n != 1 || before >= l.Token() {
+				t.Errorf("%d holders; token %d after %d", n, l.Token(), before)
+			}
+			grants.Add(1)
+			return nil
+		}
+		hot, other := data.Open(t), data.Open(t)
+		var hogs sync.WaitGroup
+		for range 8 {
+			hogs.Go(func() {
+				for mutex.With(ctx, hot, hold) == nil { //nolint:revive // the condition does the work
+				}
+			})
+		}
+		for range 5 {
+			for before := grants.Load(); grants.Load() < before+20 && ctx.Err() == nil; {
+				time.Sleep(time.Millisecond)
+			}
+			wantErr(t, "the other's With", mutex.With(ctx, other, hold), nil)
+		}
+		cancel()
+		hogs.Wait()
+	})
 }

@@ -19,7 +19,10 @@ type gate struct {
 	leaseTime tyke.Setting[leaseTime]
 }
 
-type stored = tyke.Opaque[tyke.SortedSet[string]]
+type stored = tyke.Opaque[tyke.SortedSet[name]]
+
+// A name is that of an entry. As a type of its own, it escapes a schema's codec for strings.
+type name string
 
 // A band is a kind of entry.
 type band time.Duration
@@ -40,12 +43,12 @@ func (b band) ended() tyke.Range { return tyke.Between(b.floor(), tyke.FromNow(t
 
 // An entry is a holder or a waiter, as read.
 type entry struct {
-	name string
+	name name
 	band band
 	left time.Duration // until it ends
 }
 
-func readEntry(e tyke.Scored[string], now time.Time) entry {
+func readEntry(e tyke.Scored[name], now time.Time) entry {
 	ahead := time.UnixMicro(int64(e.Score)).Sub(now)
 	offset := ahead.Round(bandWidth)
 	return entry{e.Member, band(offset), ahead - offset}
@@ -57,17 +60,17 @@ const exclusive = 0
 // A claim is one attempt to hold a lock, and then the lease.
 type claim struct {
 	db      *tyke.DB
-	entries tyke.SortedSet[string]
+	entries tyke.SortedSet[name]
 	term    time.Duration
-	limit   int    // how many may share the lock
-	name    string // of its entry as a holder
+	limit   int  // how many may share the lock
+	name    name // of its entry as a holder
 
 	waitState
 	leaseState
 }
 
 func (g gate) claim(db *tyke.DB, limit int) *claim {
-	return &claim{db: db, entries: tyke.Inside(g.stored), term: time.Duration(g.leaseTime.Get()), limit: limit, name: rand.Text()}
+	return &claim{db: db, entries: tyke.Inside(g.stored), term: time.Duration(g.leaseTime.Get()), limit: limit, name: name(rand.Text())}
 }
 
 func (c *claim) band() band {
@@ -79,8 +82,8 @@ func (c *claim) band() band {
 
 // enter adds or renews an entry. The key outlasts it, but not for ever. Another
 // program may have declared a longer lease, so the key's life is only extended.
-func (c *claim) enter(name string, b band) tyke.Action {
-	return tyke.Atomic(c.entries.AddFromNow(name, time.Duration(b)+c.term), tyke.Extend(c.entries, c.term))
+func (c *claim) enter(entry name, b band) tyke.Action {
+	return tyke.Atomic(c.entries.AddFromNow(entry, time.Duration(b)+c.term), tyke.Extend(c.entries, c.term))
 }
 
 // vacant checks that no holder is in the claim's way.
@@ -98,8 +101,7 @@ func (c *claim) atMost(n int, from, to tyke.Bound) tyke.Action {
 // seize takes the lock if it is vacant and nobody waits.
 func (c *claim) seize() tyke.Action {
 	if c.limit == exclusive {
-		e := c.entries
-		return tyke.Atomic(e.MustNotExist(), e.AddFromNow(c.name, time.Duration(owning)+c.term), e.Expire(c.term), c.stamp())
+		return tyke.Atomic(c.entries.MustNotExist(), c.occupy())
 	}
 	return tyke.Atomic(
 		c.atMost(0, owning.floor(), tyke.Bound{}),
@@ -109,10 +111,15 @@ func (c *claim) seize() tyke.Action {
 	)
 }
 
+// occupy is a grant that leaves no other entry, so the key may end with this one.
+func (c *claim) occupy() tyke.Action {
+	return tyke.Atomic(c.entries.AddFromNow(c.name, time.Duration(c.band())+c.term), c.entries.Expire(c.term), c.stamp())
+}
+
 func (c *claim) grant() tyke.Action { return tyke.Atomic(c.enter(c.name, c.band()), c.stamp()) }
 
 // stamp reads the time of a grant. Steps on one key read rising times, which makes
 // it a fencing token that needs no key of its own.
-func (c *claim) stamp() tyke.Op { return tyke.Now(c.entries).Into(&c.granted) }
+func (c *claim) stamp() tyke.Op { return tyke.Now(c.entries).Into(&c.stamped) }
 
 func (c *claim) blame(cause error) error { return &tyke.Error{Key: c.entries.Key(), Err: cause} }

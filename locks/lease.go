@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,9 @@ type Lease struct{ claim *claim }
 
 // leaseState is what a claim needs once it is granted.
 type leaseState struct {
-	granted  time.Time // by the server's clock
+	token    int64
+	stamped  time.Time // the server's time when it made the entry; no token is above it
+	checked  bool      // a step may hold a check of the entry; under mu
 	ctx      context.Context
 	released atomic.Bool
 
@@ -34,7 +37,7 @@ func (l Lease) Token() int64 {
 	if l.claim == nil {
 		return 0
 	}
-	return l.claim.granted.UnixMicro()
+	return l.claim.token
 }
 
 // Context ends when the lease does, with [ErrLost] or [ErrReleased] as its cause. If
@@ -57,10 +60,17 @@ var ended = func() context.Context {
 // Cluster, the step's keys must share the lock's slot.
 func (l Lease) Check() tyke.Action {
 	return tyke.Transact(func(context.Context, tyke.Reader) (tyke.Op, error) {
-		if cause := context.Cause(l.Context()); cause != nil {
+		c := l.claim
+		if c == nil {
+			return nil, ErrReleased
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if cause := context.Cause(c.ctx); cause != nil {
 			return nil, cause
 		}
-		return l.claim.entries.MustContain(l.claim.name).Else(l.claim.blame(ErrLost)), nil
+		c.checked = true
+		return c.entries.MustContain(c.name).Else(c.blame(ErrLost)), nil
 	})
 }
 
@@ -86,28 +96,13 @@ func (l Lease) Release(ctx context.Context) error {
 	return err
 }
 
-// leave removes the holder's entry. If only this process has waiters, the same step
-// grants the lock to the first of them.
-func (c *claim) leave(ctx context.Context) (found bool, err error) {
-	next := queues.successor(c)
-	if next == nil {
-		return c.withdraw(ctx)
-	}
-	defer close(next.turn)
-	e := c.entries
-	if handed, _ := next.attempt(ctx, tyke.Atomic(e.MustContain(c.name), tyke.MustCount(e.Len(), 1, 1), next.grant(), e.Remove(c.name))); handed {
-		return true, nil
-	}
-	found, err = c.withdraw(ctx)
-	return found || next.lostReplies > 0, err
-}
-
 func (c *claim) hold(ctx context.Context, wait bool) (Lease, error) {
 	if err := c.acquire(ctx, wait); err != nil {
 		return Lease{}, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.token = cmp.Or(c.token, c.stamped.UnixMicro())
 	c.ctx, c.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.timer = time.AfterFunc(time.Until(c.renewed.Add(c.term/3)), c.renew)
 	return Lease{c}, nil

@@ -20,7 +20,7 @@ type localQueues struct {
 
 type lockID struct {
 	db      *tyke.DB
-	entries tyke.SortedSet[string]
+	entries tyke.SortedSet[name]
 }
 
 func (c *claim) id() lockID { return lockID{c.db, c.entries} }
