@@ -143,7 +143,7 @@ type found struct {
 
 func (q *Admin) find(id ID) tyke.Query[found] {
 	type traces struct {
-		live, ended string
+		live, ended raw
 		scores      [len(states)]*float64
 	}
 	read := tyke.Gather(func(t *traces) []tyke.ReadOp {

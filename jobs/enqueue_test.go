@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/codec"
 	"github.com/tyke-kv/tyke/jobs"
+	"github.com/tyke-kv/tyke/objects"
 )
 
 func TestEnqueueCommitsWithItsStep(t *testing.T) {
@@ -211,17 +213,17 @@ func TestMistakesPanicAtDeclaration(t *testing.T) {
 	kind := jobs.Define(declare(), "kind", handler.run)
 	kind.Schedule("taken", "@daily", time.UTC, "")
 	for want, mistake := range map[string]func(){
-		`"task" on "{app}:q": the name is taken`: func() { jobs.Define(queue, "task", handler.run) },
-		"1 to 100 letters":                       func() { jobs.Define(declare(), "a b", handler.run) },
-		"not declared":                           func() { jobs.Define(jobs.Queue[handler]{}, "a", handler.run) },
-		"at least one attempt":                   func() { jobs.Define(declare(), "a", handler.run, jobs.Attempts(0)) },
-		"no codec":                               func() { jobs.DefineAction(declare(), "a", func(handler, context.Context, func()) error { return nil }) },
-		"DeadLimit":                              func() { declare(tyke.With(jobs.Config{DeadLimit: -1})) },
-		`"taken" on`:                             func() { kind.Schedule("taken", "@daily", time.UTC, "") },
-		"above maximum":                          func() { kind.Schedule("a", "61 * * * *", time.UTC, "") },
-		"never fires":                            func() { kind.Schedule("a", "0 0 30 2 *", time.UTC, "") },
-		"such as time.UTC":                       func() { kind.Schedule("a", "@daily", nil, "") },
-		"takes its zone":                         func() { kind.Schedule("a", "CRON_TZ=UTC @daily", time.UTC, "") },
+		`the name is taken`:    func() { jobs.Define(queue, "task", handler.run) },
+		"1 to 100 letters":     func() { jobs.Define(declare(), "a b", handler.run) },
+		"not declared":         func() { jobs.Define(jobs.Queue[handler]{}, "a", handler.run) },
+		"at least one attempt": func() { jobs.Define(declare(), "a", handler.run, jobs.Attempts(0)) },
+		"no codec":             func() { jobs.DefineAction(declare(), "a", func(handler, context.Context, func()) error { return nil }) },
+		"DeadLimit":            func() { declare(tyke.With(jobs.Config{DeadLimit: -1})) },
+		`"taken" on`:           func() { kind.Schedule("taken", "@daily", time.UTC, "") },
+		"above maximum":        func() { kind.Schedule("a", "61 * * * *", time.UTC, "") },
+		"never fires":          func() { kind.Schedule("a", "0 0 30 2 *", time.UTC, "") },
+		"such as time.UTC":     func() { kind.Schedule("a", "@daily", nil, "") },
+		"takes its zone":       func() { kind.Schedule("a", "CRON_TZ=UTC @daily", time.UTC, "") },
 	} {
 		func() {
 			defer func() {
@@ -265,4 +267,33 @@ func TestFamilyOfQueues(t *testing.T) {
 	f.ok(tenant("a").Drain(f.ctx, f.db, echo))
 	equal(f, get(f, tenant("a").Counts()), jobs.Counts{Done: 1})
 	equal(f, get(f, tenant("b").Counts()), jobs.Counts{Ready: 1})
+}
+
+type member struct {
+	objects.Identity[int64]
+	Name tyke.Value[string]
+}
+
+func TestTypesFollowTheSchema(t *testing.T) {
+	f, _ := atTime(t, time.Now())
+	schema := tyke.NewSchema("{app}", tyke.TypeCodec(codec.JSON[string]()))
+	q := tyke.Key[jobs.Queue[handler]](schema, "q")
+	kind := jobs.Define(q, "name", func(_ handler, ctx context.Context, m member) (string, error) { return m.Name.Get().Do(ctx, f.db) })
+	ada := objects.Define[int64, member](schema, "member").At(7)
+	f.do(ada.Name.Set("ada"))
+	ticket := run(f, kind.Enqueue(ada))
+	equal(f, f.job(ticket).Args, "7")
+	f.ok(q.Drain(f.ctx, f.db, echo))
+	equal(f, f.job(ticket).Result, `"ada"`)
+	name, err := kind.Await(f.ctx, f.db, ticket)
+	f.ok(err)
+	equal(f, name, "ada")
+
+	description, err := schema.MarshalJSON()
+	f.ok(err)
+	for _, want := range []string{`"payload.name-arguments": "reference to `, `"payload.name-result": "json`} {
+		if !strings.Contains(string(description), want) {
+			f.Errorf("the schema's description lacks %s", want)
+		}
+	}
 }

@@ -60,7 +60,7 @@ func TestLostAcknowledgement(t *testing.T) {
 		stop := f.workOn(queue, far.Open(f), func(ctx context.Context, arg string) (string, error) {
 			runs.Add(1)
 			cut := map[byte]testserver.Cut{'b': testserver.BeforeRequest, 'm': testserver.MidRequest, 'a': testserver.BeforeReply}[arg[0]]
-			cuts <- proxy.CutNext(cut, `"kind":"task","`)
+			cuts <- proxy.CutNext(cut, " task")
 			switch arg[1:] {
 			case "fails":
 				return "", jobs.Permanent(errBoom)

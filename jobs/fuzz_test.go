@@ -6,11 +6,11 @@ import (
 )
 
 func FuzzRecord(f *testing.F) {
-	for _, seed := range []string{"", "\n", "{", "null\nx", `{"kind":"a","priority":3,"trace":{"a":"b"}}` + "\nb\n\xff", `{"tick":"0000-01-01T00:00:00+24:00"}`} {
+	for _, seed := range []string{"", "\n", "{", "done a\nx", "live a null", `live a {"priority":3,"trace":{"a":"b"}}` + "\nb\n\xff", `dead a {"tick":"0000-01-01T00:00:00+24:00"}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		r := decode(text)
+		r := decode(raw(text))
 		if _, body, _ := strings.Cut(text, "\n"); r.body != body && r.body != text {
 			t.Fatalf("%q gave the body %q", text, r.body)
 		}

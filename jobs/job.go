@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -59,16 +61,25 @@ type Job struct {
 // maxBody bounds the stored form of a job's arguments, and of its result.
 const maxBody = 1 << 20
 
-// A record is a job as it is stored: a line of JSON, and then the body.
+// A record is a job as it is stored: a line with its state, its kind and any
+// details, and then the body.
 type record struct {
-	Kind  string `json:"kind"`
-	State State  `json:"state,omitempty"` // once it has ended
+	Kind  string
+	State State // once it has ended
+	details
+
+	body string // the arguments or, once Done, the result
+}
+
+// unended stands in a record for the states in which it is live.
+const unended = "live"
+
+// details are stored as JSON. Many jobs have none.
+type details struct {
 	policy
 	Tick  time.Time         `json:"tick,omitzero"`
 	Trace map[string]string `json:"trace,omitempty"`
 	history
-
-	body string // the arguments or, once Done, the result
 }
 
 // A history counts the attempts that did not end a job.
@@ -79,22 +90,42 @@ type history struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func (r *record) encode() string {
-	header, _ := json.Marshal(r) // no field can fail
-	return string(header) + "\n" + r.body
+func (r *record) encode() raw {
+	state := cmp.Or(string(r.State), unended)
+	if r.policy == (policy{}) && r.history == (history{}) && r.Tick.IsZero() && len(r.Trace) == 0 {
+		return raw(state + " " + r.Kind + "\n" + r.body)
+	}
+	text, _ := json.Marshal(r.details) // no field can fail
+	return raw(state + " " + r.Kind + " " + string(text) + "\n" + r.body)
 }
 
 // decode never fails, so that one bad record cannot hold up others. Such a record
 // has no Kind, and keeps the text as its body.
-func decode(text string) (r record) {
-	header, body, _ := strings.Cut(text, "\n")
-	if err := json.Unmarshal([]byte(header), &r); err != nil {
-		r = record{body: text}
+func decode(text raw) record {
+	r, err := parse(string(text))
+	if err != nil {
+		r = record{body: string(text)}
 		r.note(fmt.Errorf("the job's record is missing or damaged: %w", err))
-		return r
 	}
-	r.body = body
 	return r
+}
+
+func parse(text string) (r record, _ error) {
+	line, body, _ := strings.Cut(text, "\n")
+	state, line, _ := strings.Cut(line, " ")
+	kind, line, detailed := strings.Cut(line, " ")
+	if r.Kind, r.body = kind, body; State(state).ended() {
+		r.State = State(state)
+	} else if state != unended {
+		return r, errors.New("it has no state")
+	}
+	if !detailed {
+		return r, nil
+	}
+	var d details
+	err := json.Unmarshal([]byte(line), &d)
+	r.details = d
+	return r, err
 }
 
 func (h *history) note(err error) { h.Error = fmt.Sprintf("%.4000s", err) }

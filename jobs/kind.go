@@ -14,7 +14,7 @@ import (
 )
 
 // A Kind is a kind of job, with arguments of type A and a result of type R. Both
-// are stored as [codec.For] says, in up to 1 MiB each.
+// are stored as a [tyke.Value] of the queue's schema would be, in up to 1 MiB each.
 type Kind[A, R any] struct {
 	queue     *Admin
 	name      string
@@ -38,8 +38,8 @@ var validName = regexp.MustCompile(`^[-\w.:/]{1,100}$`)
 // if a type or an option cannot work.
 func Define[H, A, R any](q Queue[H], name string, method func(H, context.Context, A) (R, error), options ...Option) *Kind[A, R] {
 	catalog := q.catalog.Get()
-	args, errArgs := codec.For[A]()
-	result, errResult := codec.For[R]()
+	args, errArgs := tyke.Payload[A](q.live, name+"-arguments")
+	result, errResult := tyke.Payload[R](q.ended, name+"-result")
 	defaults, errOptions := request{}.with(options)
 	var run handler[H] = func(h H, ctx context.Context, text string) (string, error) {
 		a, err := args.Decode(text)
@@ -119,14 +119,18 @@ func (k *Kind[A, R]) Call(ctx context.Context, db *tyke.DB, args A, options ...O
 	if err != nil {
 		return result, err
 	}
-	return k.Await(ctx, db, ticket)
+	return k.await(ctx, db, ticket, true)
 }
 
 // Await waits until a job has ended, and returns its result, [ErrFailed] or
 // [ErrCancelled]. A job that is deleted or past its [Retention] gives
 // [tyke.ErrNotFound]. It outlasts an outage; only ctx bounds it.
-func (k *Kind[A, R]) Await(ctx context.Context, db *tyke.DB, ticket Ticket[R]) (result R, _ error) {
-	r, err := k.queue.awaitEnd(ctx, db, ticket.ID)
+func (k *Kind[A, R]) Await(ctx context.Context, db *tyke.DB, ticket Ticket[R]) (R, error) {
+	return k.await(ctx, db, ticket, false)
+}
+
+func (k *Kind[A, R]) await(ctx context.Context, db *tyke.DB, ticket Ticket[R], fresh bool) (result R, _ error) {
+	r, err := k.queue.awaitEnd(ctx, db, ticket.ID, fresh)
 	switch {
 	case err != nil:
 	case r.State == Dead:
@@ -156,7 +160,7 @@ func (k *Kind[A, R]) draft(defaults request, args A, options []Option) (*draft, 
 	if err := cmp.Or(errOptions, errArgs); err != nil {
 		return nil, k.queue.blame(fmt.Errorf("kind %q: %w", k.name, err))
 	}
-	return &draft{request, record{Kind: k.name, policy: request.policy, body: body}}, nil
+	return &draft{request, record{Kind: k.name, details: details{policy: request.policy}, body: body}}, nil
 }
 
 func enqueue[R any](q *Admin, d *draft) tyke.Command[Ticket[R]] {

@@ -78,6 +78,9 @@ func (w *worker) renew(ctx context.Context) (time.Duration, error) {
 	w.mu.Lock()
 	missing := maps.Clone(w.held)
 	w.mu.Unlock()
+	for _, t := range missing {
+		w.giveUpIfOverdue(t)
+	}
 	var claims []claim
 	if err := w.underLease(w.q.running.RangeScored(w.self.tokens()).Into(&claims)); err != nil {
 		return 0, err
@@ -129,7 +132,7 @@ func (w *worker) reclaim(ctx context.Context, claims []claim, fate func(job) tyk
 
 // dismiss reclaims a batch of a worker's jobs, and with the last removes the
 // worker. It does nothing if that worker has renewed or claimed since it was seen.
-func (w *worker) dismiss(ctx context.Context, seen tyke.Scored[badge], fate func(job) tyke.Op) error {
+func (w *worker) dismiss(ctx context.Context, seen tyke.Scored[badge], crashed bool) error {
 	claims, err := w.q.running.RangeScored(seen.Member.worker().tokens().Limit(batchSize)).Do(ctx, w.db)
 	if err != nil {
 		return err
@@ -137,6 +140,10 @@ func (w *worker) dismiss(ctx context.Context, seen tyke.Scored[badge], fate func
 	also := w.q.workers.MustScore(seen.Member, seen.Score).Else(errOvertaken)
 	if len(claims) < batchSize {
 		also = tyke.Atomic(also, w.q.workers.Remove(seen.Member))
+	}
+	fate := w.q.putBack
+	if crashed {
+		fate = func(j job) tyke.Op { return w.q.crash(j, len(claims) == 1) }
 	}
 	return w.reclaim(ctx, claims, fate, also)
 }
@@ -147,12 +154,12 @@ func (w *worker) reap(ctx context.Context) (time.Duration, error) {
 	if err != nil || len(vanished) == 0 {
 		return w.lease / 2, err
 	}
-	return atOnce, w.dismiss(ctx, vanished[0], w.q.crash)
+	return atOnce, w.dismiss(ctx, vanished[0], true)
 }
 
 // leave puts back what the worker still holds, and ends its lease.
 func (w *worker) leave() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.life), leaveTimeout)
+	ctx, cancel := context.WithTimeout(w.values, leaveTimeout)
 	defer cancel()
 	return persist(ctx, func() error {
 		for {
@@ -160,7 +167,7 @@ func (w *worker) leave() error {
 			if err != nil || score == nil {
 				return err
 			}
-			if err := w.dismiss(ctx, tyke.Scored[badge]{Member: w.badge, Score: *score}, w.q.putBack); err != nil {
+			if err := w.dismiss(ctx, tyke.Scored[badge]{Member: w.badge, Score: *score}, false); err != nil {
 				return err
 			}
 		}

@@ -48,8 +48,12 @@ func workAsProcess(url, prefix string) error {
 		return err
 	}
 	return queue.Work(ctx, db, func(ctx context.Context, arg string) (string, error) {
-		if arg == "poison" {
+		switch arg {
+		case "poison":
+			time.Sleep(100 * time.Millisecond)
 			os.Exit(0)
+		case "bystander":
+			time.Sleep(time.Second)
 		}
 		time.Sleep(rand.N(5 * time.Millisecond))
 		if arg == "plain" {
@@ -174,13 +178,14 @@ func TestNoJobIsLostAndEachEffectHappensOnce(t *testing.T) {
 func TestJobThatKillsItsWorkersEndsInTheDeadLetters(t *testing.T) {
 	t.Parallel()
 	onServers(t, func(f *fixture, far *testbackend.Data, _ func()) {
-		ticket := f.enqueue("poison", jobs.Attempts(1))
+		ticket, bystander := f.enqueue("poison", jobs.Attempts(1)), f.enqueue("bystander")
 		for range 5 {
 			receive(f, f.spawn(far).exited)
 		}
 		f.spawn(far)
 		f.awaitError(ticket, jobs.ErrFailed)
 		equal(f, f.job(ticket).Crashes, 5)
+		f.await(bystander)
 		result, err := task.Call(f.ctx, f.db, "from another process")
 		f.ok(err)
 		equal(f, result, "from another process")

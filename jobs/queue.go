@@ -23,26 +23,33 @@ type Admin struct {
 	composite
 
 	// A job that has yet to end is in live and in exactly one of the sorted sets.
-	live      tyke.Hash[ID, string] `tyke:"live"`
-	scheduled tyke.SortedSet[ID]    `tyke:"scheduled"` // by when it is due
-	ready     tyke.SortedSet[ID]    `tyke:"ready"`     // by since when, less its priority's head start
-	running   tyke.SortedSet[ID]    `tyke:"running"`   // by the token of its claim
+	live      tyke.Hash[ID, raw] `tyke:"live"`
+	scheduled tyke.SortedSet[ID] `tyke:"scheduled"` // by when it is due
+	ready     tyke.SortedSet[ID] `tyke:"ready"`     // by since when, less its priority's head start
+	running   tyke.SortedSet[ID] `tyke:"running"`   // by the token of its claim
 
 	// So is one that has ended, by when it expires.
-	ended     tyke.Hash[ID, string] `tyke:"ended"`
-	done      tyke.SortedSet[ID]    `tyke:"done"`
-	cancelled tyke.SortedSet[ID]    `tyke:"cancelled"`
-	dead      tyke.SortedSet[ID]    `tyke:"dead"`
+	ended     tyke.Hash[ID, raw] `tyke:"ended"`
+	done      tyke.SortedSet[ID] `tyke:"done"`
+	cancelled tyke.SortedSet[ID] `tyke:"cancelled"`
+	dead      tyke.SortedSet[ID] `tyke:"dead"`
 
-	unique  tyke.Hash[string, ID]        `tyke:"unique"`
-	ticks   tyke.Hash[string, time.Time] `tyke:"ticks"`   // up to when each schedule has fired
-	workers tyke.SortedSet[badge]        `tyke:"workers"` // by the end of its lease
-	paused  tyke.Value[bool]             `tyke:"paused"`
-	revoked tyke.Number[int64]           `tyke:"revoked"` // rises to wake the workers when a running job is taken away
+	unique  tyke.Hash[raw, ID]      `tyke:"unique"`
+	ticks   tyke.Hash[raw, instant] `tyke:"ticks"`   // up to when each schedule has fired
+	workers tyke.SortedSet[badge]   `tyke:"workers"` // by the end of its lease
+	paused  tyke.Value[flag]        `tyke:"paused"`
+	revoked tyke.Number[int64]      `tyke:"revoked"` // rises to wake the workers when a running job is taken away
 
 	config     tyke.Setting[Config]
 	waitGroups tyke.Setting[waitGroups]
 }
+
+// These keep a schema's [tyke.TypeCodec] from changing the queue's own layout.
+type (
+	raw     string
+	instant time.Time
+	flag    bool
+)
 
 // composite keeps Delete, Expire and the like from reading as operations on jobs.
 type composite = tyke.Opaque[tyke.Composite]

@@ -101,13 +101,17 @@ func (w *worker) fire(ctx context.Context) (within time.Duration, err error) {
 }
 
 func (w *worker) fireOne(ctx context.Context, s *Schedule) (time.Duration, error) {
-	var now, last time.Time
-	mark := w.q.ticks.At(s.name)
-	if err := tyke.Atomic(tyke.Now(w.q).Into(&now), mark.Get().Or(time.Time{}).Into(&last)).Do(ctx, w.db); err != nil {
+	var (
+		now    time.Time
+		stored instant
+	)
+	mark := w.q.ticks.At(raw(s.name))
+	if err := tyke.Atomic(tyke.Now(w.q).Into(&now), mark.Get().Or(instant{}).Into(&stored)).Do(ctx, w.db); err != nil {
 		return retryPause, err
 	}
+	last := time.Time(stored)
 	if last.IsZero() {
-		_, err := mark.SetIfAbsent(now.UTC()).Do(ctx, w.db)
+		_, err := mark.SetIfAbsent(instant(now.UTC())).Do(ctx, w.db)
 		return atOnce, err
 	}
 	tick := s.Next(last)
@@ -121,6 +125,6 @@ func (w *worker) fireOne(ctx context.Context, s *Schedule) (time.Duration, error
 		reached = now
 	}
 	d := *s.draft
-	d.record.Tick = tick
-	return atOnce, unlessOvertaken(tyke.Atomic(mark.MustEqual(last).Else(errOvertaken), mark.Set(reached.UTC()), enqueue[struct{}](w.q, &d)).Do(ctx, w.db))
+	d.record.Tick, d.request.needWorker = tick, false // this is one, though its lease may have yet to start
+	return atOnce, unlessOvertaken(tyke.Atomic(mark.MustEqual(stored).Else(errOvertaken), mark.Set(instant(reached.UTC())), enqueue[struct{}](w.q, &d)).Do(ctx, w.db))
 }

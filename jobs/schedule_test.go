@@ -24,6 +24,18 @@ func schedule(spec, zone string) (jobs.Queue[handler], *jobs.Schedule) {
 	return q, jobs.Define(q, "task", handler.run).Schedule("s", spec, location, "")
 }
 
+func TestScheduleNeedsNoOtherWorker(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		q := declare()
+		jobs.Define(q, "task", handler.run, jobs.NeedWorker()).Schedule("s", "@every 1s", time.UTC, "")
+		for range 20 {
+			f.ok(q.Drain(f.ctx, f.db, echo))
+			time.Sleep(1001 * time.Millisecond)
+		}
+		equal(f, f.counts(), jobs.Counts{Done: 19})
+	})
+}
+
 func TestTicks(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ spec, zone, after, want string }{

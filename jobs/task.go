@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -16,14 +15,17 @@ import (
 // A task is one attempt at a job.
 type task struct {
 	job
-	claim  claim
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	claim   claim
+	claimed time.Time
+	peers   int // how many jobs its claim took, itself included
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 
 	mu       sync.Mutex
 	writes   []tyke.Op
 	result   string
-	returned bool
+	deadline time.Time // once the handler has started
+	returned bool      // or was given up on
 }
 
 type taskKey struct{}
@@ -55,56 +57,39 @@ func OnSuccess(ctx context.Context, op tyke.Op) error {
 	return invalid("jobs.OnSuccess needs the context of a running handler")
 }
 
-var errPaused = errors.New("paused")
+var errCrowded = errors.New("another job has the worker to itself")
 
-// claim waits for a free slot, and starts as many jobs as there are free slots.
-func (w *worker) claim(ctx context.Context) (asked, got int, _ error) {
-	select {
-	case w.slots <- struct{}{}:
-	case <-ctx.Done():
-		return 0, 0, ctx.Err()
-	}
-	for asked = 1; asked < batchSize && len(w.slots) < cap(w.slots); asked++ {
-		w.slots <- struct{}{}
-	}
-	defer func() { w.free(asked - got) }()
-	if ctx.Err() != nil {
-		return asked, 0, ctx.Err()
-	}
-
-	// If a reply is lost from here on, renew finds the jobs and puts them back.
-	w.claiming.Lock()
-	defer w.claiming.Unlock()
-	w.claims++
-	token := w.self.token(w.claims)
-	var moved []tyke.Scored[ID]
-	err := w.underLease(w.q.paused.MustNotExist().Else(errPaused), w.q.ready.MoveAs(w.q.running, tyke.Ranks(0, asked-1), token).Into(&moved))
-	if errors.Is(err, errPaused) || err == nil && len(moved) == 0 {
-		return asked, 0, nil
-	} else if err != nil {
-		return asked, 0, err
-	}
-	jobs, err := w.q.load(moved).Do(w.life, w.db)
-	for _, j := range jobs {
-		w.start(&task{job: j, claim: claim{Member: j.id, Score: token}})
-	}
-	return asked, len(jobs), err
-}
-
-func (w *worker) free(slots int) {
-	for range slots {
-		<-w.slots
-	}
-}
-
-func (w *worker) start(t *task) {
-	t.ctx, t.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(w.life), taskKey{}, t))
+// start runs the jobs of one claim.
+func (w *worker) start(jobs []job, token float64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.held[t.claim] = t; w.graceOver {
-		t.cancel(ErrShutdown)
+	now := time.Now()
+	for _, j := range jobs {
+		t := &task{job: j, claim: claim{Member: j.id, Score: token}, claimed: now, peers: len(jobs)}
+		t.ctx, t.cancel = context.WithCancelCause(context.WithValue(w.values, taskKey{}, t))
+		w.held[t.claim] = t
+		w.tokens[token]++
+		switch {
+		case w.graceOver:
+			t.cancel(ErrShutdown)
+		case t.suspect() && w.suspect != nil:
+			t.cancel(errCrowded)
+		case t.suspect():
+			w.suspect = t
+		}
+		select {
+		case w.runners <- t:
+		default:
+			go w.runFrom(t)
+		}
 	}
-	go protect(func() error { return w.run(t) }, func(err error) { w.conclude(t, err) })
+}
+
+// runFrom runs t and later tasks, which spares them growing a stack of their own.
+func (w *worker) runFrom(t *task) {
+	for ; t != nil; t = <-w.runners {
+		protect(func() error { return w.run(t) }, func(err error) { w.conclude(t, err) })
+	}
 }
 
 // interrupt cancels every handler.
@@ -123,17 +108,15 @@ func (w *worker) forget(tasks ...*task) {
 	defer w.mu.Unlock()
 	for _, t := range tasks {
 		delete(w.held, t.claim)
+		if w.tokens[t.claim.Score]--; w.tokens[t.claim.Score] == 0 {
+			delete(w.tokens, t.claim.Score)
+		}
+		if t == w.suspect {
+			w.suspect = nil
+		}
 	}
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (w *worker) idle() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return len(w.held) == 0
+	w.settled++
+	w.announce()
 }
 
 var errGoexit = errors.New("the handler ended its goroutine")
@@ -155,8 +138,14 @@ func (w *worker) run(t *task) (err error) {
 	if t.Kind == "" {
 		return Permanent(errors.New(cmp.Or(t.Error, "the job has no kind")))
 	}
+	if t.suspect() {
+		w.until(t.ctx, func() bool { return len(w.held) == 1 })
+	}
 	ctx, cancel := context.WithTimeout(t.ctx, cmp.Or(t.Timeout, defaultTimeout))
 	defer cancel()
+	t.mu.Lock()
+	t.deadline, _ = ctx.Deadline()
+	t.mu.Unlock()
 	if propagator := w.q.config.Get().Propagator; propagator != nil && t.Trace != nil {
 		ctx = propagator.Extract(ctx, t.Trace)
 	}
@@ -166,11 +155,38 @@ func (w *worker) run(t *task) (err error) {
 	return err
 }
 
+// finish ends the attempt, and reports whether it had yet to end.
+func (t *task) finish() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	running := !t.returned
+	t.returned = true
+	return running
+}
+
+var errOverdue = fmt.Errorf("the handler ran on past its timeout: %w", context.DeadlineExceeded)
+
+// giveUpIfOverdue fails an attempt whose handler ignores its timeout. The handler
+// keeps its slot until it returns.
+func (w *worker) giveUpIfOverdue(t *task) {
+	t.mu.Lock()
+	overdue := !t.deadline.IsZero() && time.Since(t.deadline) > max(w.grace, lastChance)
+	t.mu.Unlock()
+	if overdue && t.finish() {
+		t.cancel(errOverdue)
+		w.background.Go(func() {
+			defer w.forget(t)
+			w.fail(t, errOverdue)
+		})
+	}
+}
+
 // conclude tells the server how an attempt went.
 func (w *worker) conclude(t *task, err error) {
-	t.mu.Lock()
-	t.returned = true
-	t.mu.Unlock()
+	if !t.finish() {
+		w.free(1)
+		return
+	}
 	interrupted := t.ctx.Err() != nil
 	t.cancel(nil)
 	if err == nil && len(t.writes) == 0 {
@@ -179,10 +195,11 @@ func (w *worker) conclude(t *task, err error) {
 	}
 	defer w.forget(t)
 	defer w.free(1)
+	_, snoozed := errors.AsType[snooze](err)
 	switch _, final := errors.AsType[permanent](err); {
 	case err == nil:
 		protect(func() error { return w.commit(t) }, func(err error) { w.fail(t, err) })
-	case interrupted && !final: // through no fault of its own
+	case interrupted && !final && !snoozed: // through no fault of its own
 		w.settle(w.q.release([]claim{t.claim}, w.q.putBack(t.job)))
 	default:
 		w.fail(t, err)
@@ -198,7 +215,7 @@ func (w *worker) commit(t *task) error {
 	err := unlessOvertaken(persist(patience, func() error { return step.Do(w.life, w.db) }))
 	switch {
 	case transient(err):
-		w.settle(w.q.release([]claim{t.claim}, w.q.crash(t.job)))
+		w.settle(w.q.release([]claim{t.claim}, w.q.crash(t.job, true)))
 		return nil
 	case errors.Is(err, tyke.ErrCrossSlot), errors.Is(err, tyke.ErrCrossInstance):
 		return Permanent(err)
@@ -216,15 +233,6 @@ func (w *worker) fail(t *task, err error) {
 	}
 }
 
-func (w *worker) complete(tasks ...*task) tyke.Action {
-	claims, jobs := make([]claim, len(tasks)), make([]job, len(tasks))
-	for i, t := range tasks {
-		claims[i], jobs[i] = t.claim, t.job
-		jobs[i].body = t.result
-	}
-	return w.q.release(claims, w.q.end(Done, jobs...))
-}
-
 // settle sends a release until the server has it, and reports whether this worker
 // is known to have made it.
 func (w *worker) settle(release tyke.Action) bool {
@@ -233,31 +241,4 @@ func (w *worker) settle(release tyke.Action) bool {
 		w.log.Error("jobs: recording an outcome failed, so the job will run again", "error", err)
 	}
 	return err == nil
-}
-
-// acknowledge completes the jobs that have succeeded, all that are waiting in one step.
-func (w *worker) acknowledge() {
-	for {
-		var batch []*task
-		select {
-		case t := <-w.succeeded:
-			batch = append(batch, t)
-		case <-w.life.Done():
-			return
-		}
-		runtime.Gosched() // handlers that started together tend to end together
-		for len(batch) < batchSize && len(w.succeeded) > 0 {
-			batch = append(batch, <-w.succeeded)
-		}
-		w.free(len(batch)) // so that the next claim travels with this step
-		if !w.settle(w.complete(batch...)) && len(batch) > 1 {
-			// One job that the worker has lost must not hold up the others.
-			var each sync.WaitGroup
-			for _, t := range batch {
-				each.Go(func() { w.settle(w.complete(t)) })
-			}
-			each.Wait()
-		}
-		w.forget(batch...)
-	}
 }

@@ -42,7 +42,7 @@ func (q *Admin) index(state State) (set tyke.SortedSet[ID]) {
 }
 
 // holder returns the entry for a job's unique key.
-func (q *Admin) holder(r *record) tyke.Value[ID] { return q.unique.At(r.Kind + " " + r.Unique) }
+func (q *Admin) holder(r *record) tyke.Value[ID] { return q.unique.At(raw(r.Kind + " " + r.Unique)) }
 
 // insert makes a job live.
 func (q *Admin) insert(id ID, r *record, request *request) []tyke.Op {
@@ -83,7 +83,7 @@ type job struct {
 // end gives live jobs their last state. However many they are, it takes two
 // commands, and one for each job.
 func (q *Admin) end(state State, jobs ...job) tyke.Op {
-	ids, records, ops := make([]ID, len(jobs)), make(map[ID]string, len(jobs)), make([]tyke.Op, 0, len(jobs)+2)
+	ids, records, ops := make([]ID, len(jobs)), make(map[ID]raw, len(jobs)), make([]tyke.Op, 0, len(jobs)+2)
 	for i, j := range jobs {
 		j.State = state
 		retention := deadRetention
@@ -122,15 +122,18 @@ func (q *Admin) fail(j job, err error) tyke.Op {
 	return q.retryLater(j.id, &j.record, policy.pause(*count))
 }
 
+// suspect reports whether one more crash could end the job. It then runs alone.
+func (h *history) suspect() bool { return h.Crashes >= maxCrashes-1 }
+
 var errCrashed = errors.New("the job's worker vanished")
 
 // crash deals with a job whose worker's lease ran out. From the second time on it
-// backs off, which parts a job that kills workers from those that ran beside it.
-func (q *Admin) crash(j job) tyke.Op {
+// backs off. It is dead only if the worker held no other job that may be to blame.
+func (q *Admin) crash(j job, alone bool) tyke.Op {
 	j.Crashes++
 	j.note(errCrashed)
 	switch {
-	case j.Crashes >= maxCrashes:
+	case j.Crashes >= maxCrashes && alone:
 		return q.end(Dead, j)
 	case j.Crashes > 1:
 		return q.retryLater(j.id, &j.record, j.pause(j.Crashes-1))
@@ -164,7 +167,7 @@ func idsOf(entries []tyke.Scored[ID]) []ID {
 
 // load reads the live jobs behind the entries of a set.
 func (q *Admin) load(entries []tyke.Scored[ID]) tyke.Query[[]job] {
-	return tyke.Transform(q.live.GetMany(idsOf(entries)...), func(records map[ID]string) ([]job, error) {
+	return tyke.Transform(q.live.GetMany(idsOf(entries)...), func(records map[ID]raw) ([]job, error) {
 		jobs := make([]job, len(entries))
 		for i, e := range entries {
 			jobs[i] = job{e.Member, decode(records[e.Member])}

@@ -19,8 +19,8 @@ type waitGroup struct {
 
 type waiter struct {
 	id      ID
-	outcome chan string // the ended job's record, or "" if there is no such job
-	seen    time.Time   // when the job was last known to exist; for the watcher alone
+	outcome chan raw  // the ended job's record, or "" if there is no such job
+	seen    time.Time // when the job was last known to exist; for the watcher alone
 }
 
 // waitGroups holds those of one declaration.
@@ -63,16 +63,23 @@ func (g waitGroups) members(key waitKey) []*waiter {
 	return slices.Collect(maps.Keys(g.groups[key].waiters))
 }
 
-// awaitEnd returns a job's record once it has ended.
-func (q *Admin) awaitEnd(ctx context.Context, db *tyke.DB, id ID) (record, error) {
+// awaitEnd returns a job's record once it has ended. A fresh job was enqueued just now.
+func (q *Admin) awaitEnd(ctx context.Context, db *tyke.DB, id ID, fresh bool) (record, error) {
 	groups, key := q.waitGroups.Get(), waitKey{db, q.Key()}
-	w := &waiter{id: id, outcome: make(chan string, 1)}
+	w := &waiter{id: id, outcome: make(chan raw, 1)}
+	if fresh {
+		w.seen = time.Now()
+	}
 	group := groups.join(key, w)
 	defer groups.leave(key, w)
 
 	watch := func() error {
 		defer func() { <-group.watching }()
 		return tyke.Await(ctx, db, func(ctx context.Context) (bool, time.Duration, error) {
+			if fresh { // the look that follows the watch is soon enough
+				fresh = false
+				return len(w.outcome) > 0, 0, nil
+			}
 			err := q.lookFor(ctx, db, groups.members(key))
 			return len(w.outcome) > 0, 0, err
 		}, q.ended)
@@ -100,7 +107,7 @@ func (q *Admin) awaitEnd(ctx context.Context, db *tyke.DB, id ID) (record, error
 	return endedRecord(<-w.outcome)
 }
 
-func endedRecord(text string) (record, error) {
+func endedRecord(text raw) (record, error) {
 	if text == "" {
 		return record{}, tyke.ErrNotFound
 	}
@@ -110,7 +117,7 @@ func endedRecord(text string) (record, error) {
 // lookFor tells the waiters whose jobs have ended or are gone. The second takes a
 // read for each, so it is not asked every time.
 func (q *Admin) lookFor(ctx context.Context, db *tyke.DB, waiters []*waiter) error {
-	var ended map[ID]string
+	var ended map[ID]raw
 	ids, live, reads, now := make([]ID, len(waiters)), make([]bool, len(waiters)), []tyke.Op(nil), time.Now()
 	for i, w := range waiters {
 		if ids[i], live[i] = w.id, true; now.Sub(w.seen) > time.Second/2 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -80,8 +81,8 @@ func (q Queue[H]) serve(ctx context.Context, db *tyke.DB, h H, options []WorkOpt
 	}
 	w := &worker{
 		settings: s, q: &q.Admin, db: db, schedules: catalog.schedules,
-		slots: make(chan struct{}, s.concurrency), succeeded: make(chan *task, s.concurrency),
-		held: map[claim]*task{}, changed: make(chan struct{}, 1),
+		runners: make(chan *task), succeeded: make(chan *task, s.concurrency),
+		held: map[claim]*task{}, tokens: map[float64]int{},
 		handle: func(ctx context.Context, r *record) (string, error) {
 			if run, ok := catalog.handlers.Load(r.Kind); ok {
 				return run.(handler[H])(h, ctx, r.body)
@@ -100,43 +101,79 @@ type worker struct {
 	handle    func(context.Context, *record) (string, error)
 	schedules *sync.Map
 
-	// life outlasts the caller's context, so that a shutdown loses no reply.
-	life   context.Context
-	self   Worker
-	badge  badge
-	expiry *time.Timer // fires when the lease may have run out
+	values     context.Context // the caller's, without its end
+	life       context.Context // outlasts the caller's, so that a shutdown loses no reply
+	background sync.WaitGroup
+	self       Worker
+	badge      badge
+	expiry     *time.Timer // fires when the lease may have run out
 
 	claiming  sync.Mutex // held from a claim until its jobs are in held
 	claims    uint32
-	slots     chan struct{} // holds a token per job that counts against the concurrency
-	succeeded chan *task    // awaiting acknowledgement
+	backlog   atomic.Bool // the latest claim filled its slots
+	runners   chan *task  // to idle goroutines
+	succeeded chan *task  // awaiting acknowledgement
 
 	mu        sync.Mutex
+	busy      int             // slots
 	held      map[claim]*task // until the server has their outcome
+	tokens    map[float64]int // how many of those have each
+	settled   int             // rises when held shrinks
+	suspect   *task           // has the worker to itself, or waits for that
 	graceOver bool
-	changed   chan struct{} // signals that held has shrunk
+	changed   chan struct{} // see announce
+}
+
+// until waits for a condition on the fields under w.mu, and reports false if ctx ends first.
+func (w *worker) until(ctx context.Context, holds func() bool) bool {
+	for ctx.Err() == nil {
+		w.mu.Lock()
+		if holds() {
+			w.mu.Unlock()
+			return true
+		}
+		if w.changed == nil {
+			w.changed = make(chan struct{})
+		}
+		changed := w.changed
+		w.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// announce has those in until look again. It needs w.mu.
+func (w *worker) announce() {
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
 }
 
 // serve runs main, which claims jobs, with the lease and acknowledgements going
 // on beside it, and then shuts down.
 func (w *worker) serve(ctx context.Context, main func(*worker, context.Context) error) error {
-	life, die := context.WithCancel(context.WithoutCancel(ctx))
+	w.values = context.WithoutCancel(ctx)
+	life, die := context.WithCancel(w.values)
 	defer die()
 	w.life = life
 	w.expiry = time.AfterFunc(w.lease, func() { w.interrupt(ErrLost) })
 	defer w.expiry.Stop()
+	defer close(w.runners)
 
-	var (
-		err        error
-		background sync.WaitGroup
-	)
+	var err error
 	claiming, stopped := context.WithCancel(life)
-	background.Go(func() {
+	w.background.Go(func() {
 		defer stopped()
 		if err = w.join(ctx); err == nil {
-			background.Go(func() { _ = w.repeat(life, "renewing the lease", w.renew, w.q.revoked) })
-			background.Go(w.acknowledge)
-			err = main(w, ctx)
+			w.background.Go(func() { _ = w.repeat(life, "renewing the lease", w.renew, w.q.revoked) })
+			working, stop := context.WithCancel(ctx)
+			defer stop()
+			w.background.Go(func() { w.acknowledge(working) })
+			err = main(w, working)
 		}
 		if ctx.Err() != nil {
 			err = nil
@@ -151,7 +188,7 @@ func (w *worker) serve(ctx context.Context, main func(*worker, context.Context) 
 		w.awaitIdle(claiming, lastChance)
 	}
 	die()
-	background.Wait()
+	w.background.Wait()
 	if w.badge == "" || errors.Is(err, tyke.ErrClosed) {
 		return err
 	}
@@ -160,17 +197,13 @@ func (w *worker) serve(ctx context.Context, main func(*worker, context.Context) 
 
 // awaitIdle waits until claiming has ended and every job is settled, or for d.
 func (w *worker) awaitIdle(claiming context.Context, d time.Duration) bool {
-	timeout := time.After(d)
-	for stopped := claiming.Done(); stopped != nil || !w.idle(); {
-		select {
-		case <-stopped:
-			stopped = nil
-		case <-w.changed:
-		case <-timeout:
-			return false
-		}
+	ctx, cancel := context.WithTimeout(w.life, d)
+	defer cancel()
+	select {
+	case <-claiming.Done():
+	case <-ctx.Done():
 	}
-	return true
+	return w.until(ctx, func() bool { return len(w.held) == 0 })
 }
 
 func (w *worker) work(ctx context.Context) error {
@@ -182,15 +215,25 @@ func (w *worker) work(ctx context.Context) error {
 	chores.Go(func() { _ = w.repeat(ctx, "firing schedules", w.fire) })
 	chores.Go(func() { _ = w.repeat(ctx, "recovering jobs", w.reap) })
 	chores.Go(func() { _ = w.repeat(ctx, "removing expired jobs", w.sweep) })
+	emptied := false
 	return w.repeat(ctx, "claiming jobs", func(ctx context.Context) (time.Duration, error) {
-		asked, got, err := w.claim(ctx)
-		return againIf(got == asked), err
+		if emptied { // so this is only the look that follows a new watch, and a read will do
+			emptied = false
+			if waiting, err := w.q.ready.Exists().Do(ctx, w.db); !waiting {
+				return 0, err
+			}
+		}
+		got, more, err := w.claim(ctx)
+		emptied = got > 0 && !more
+		return againIf(more), err
 	}, w.q.ready, w.q.paused)
 }
 
 func (w *worker) drain(ctx context.Context) error {
 	for ctx.Err() == nil {
-		idle := w.idle()
+		w.mu.Lock()
+		idle, settled := len(w.held) == 0, w.settled
+		w.mu.Unlock()
 		if idle {
 			for _, c := range []chore{w.reap, w.fire, w.promote, w.sweep} {
 				if _, err := c.finish(ctx); err != nil {
@@ -198,14 +241,11 @@ func (w *worker) drain(ctx context.Context) error {
 				}
 			}
 		}
-		switch _, got, err := w.claim(ctx); {
+		switch got, _, err := w.claim(ctx); {
 		case err != nil || got == 0 && idle:
 			return err
 		case got == 0:
-			select {
-			case <-w.changed:
-			case <-ctx.Done():
-			}
+			w.until(ctx, func() bool { return w.settled != settled })
 		}
 	}
 	return ctx.Err()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -251,4 +252,96 @@ func TestWorkEndsWithItsDB(t *testing.T) {
 	f.ok(f.db.Close())
 	f.is(receive(f, stopped), tyke.ErrClosed)
 	f.is(queue.Work(f.ctx, f.db, echo), tyke.ErrClosed)
+}
+
+// inBubble runs a test in memory, on a clock that moves only while all goroutines wait.
+func inBubble(t *testing.T, test func(f *fixture)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		db, err := tyke.Open(t.Context(), "mem:")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		f := &fixture{T: t, ctx: ctx, db: db}
+		f.ok(err)
+		t.Cleanup(func() { f.ok(db.Close()) })
+		test(f)
+	})
+}
+
+func TestBacklogTakesTwoStepsPerBatch(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		const batches, besides = 50, 25
+		f.fill(0, 20*batches)
+		before := f.db.Stats().Operations
+		f.drain(echo, jobs.Concurrency(20))
+		if steps := f.db.Stats().Operations - before; steps > 2*batches+besides {
+			f.Errorf("%d batches took %d steps", batches, steps)
+		}
+		equal(f, f.counts(), jobs.Counts{Done: 20 * batches})
+	})
+}
+
+func TestBatchMeetsACancellationOrAPause(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.fill(0, 20)
+		f.drain(func(ctx context.Context, arg string) (string, error) {
+			switch job, _ := jobs.Current(ctx); arg {
+			case "2":
+				return "", tyke.Atomic(queue.Cancel(job.ID)).Do(f.ctx, f.db)
+			case "12":
+				return "", queue.Pause().Do(f.ctx, f.db)
+			}
+			return "", nil
+		}, jobs.Concurrency(5))
+		equal(f, f.counts(), jobs.Counts{Ready: 5, Done: 14, Cancelled: 1})
+	})
+}
+
+func TestHandlerThatIgnoresItsTimeoutLosesTheJob(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		g, ticket := newGate(), f.enqueue("stuck", jobs.Timeout(time.Minute), jobs.Attempts(1))
+		f.work(withEffect(func(_ context.Context, arg string) (string, error) { return g.run(f.ctx, arg) }), jobs.Concurrency(1))
+		equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrFailed), "past its timeout"), true)
+
+		// It keeps its slot, and what it returns at last counts for nothing.
+		next := f.enqueue("next")
+		time.Sleep(time.Minute)
+		equal(f, f.counts(), jobs.Counts{Ready: 1, Dead: 1})
+		close(g.open)
+		f.await(next)
+		equal(f, fmt.Sprint(get(f, effects.Get())), "map[next:1]")
+	})
+}
+
+func TestSnoozeHoldsAtShutdown(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.enqueue("")
+		stop := f.work(func(ctx context.Context, _ string) (string, error) {
+			<-ctx.Done()
+			return "", jobs.Snooze(time.Hour)
+		})
+		synctest.Wait()
+		f.ok(stop())
+		equal(f, f.counts(), jobs.Counts{Scheduled: 1})
+	})
+}
+
+func TestSuspectsRunAlone(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		for _, arg := range []string{"a", "suspect", "b", "suspect", "c", "d", "e"} {
+			if ticket := f.enqueue(arg); arg == "suspect" {
+				f.do(records.At(ticket.ID).Set(`live task {"crashes":4}` + "\n" + arg))
+			}
+		}
+		f.drain(func(ctx context.Context, arg string) (string, error) {
+			for range 2 {
+				if c, err := queue.Counts().Do(ctx, f.db); err != nil || arg == "suspect" && c.Running != 1 {
+					f.Errorf("%s ran with %+v (%v)", arg, c, err)
+				}
+				time.Sleep(time.Second)
+			}
+			return "", nil
+		}, jobs.Concurrency(4))
+		equal(f, f.counts(), jobs.Counts{Done: 7})
+	})
 }
