@@ -32,7 +32,7 @@ func (q Admin) Workers() tyke.Query[[]Worker] {
 }
 
 // Pause keeps workers from starting jobs. Running jobs go on, and so does enqueueing.
-func (q Admin) Pause() tyke.Action { return q.paused.Set(true) }
+func (q Admin) Pause() tyke.Action { return tyke.Overdraw(q.paused.Set(true)) }
 
 // Resume undoes Pause.
 func (q Admin) Resume() tyke.Action { return tyke.Atomic(q.paused.Delete()) }
@@ -119,7 +119,7 @@ func (q *Admin) change(id ID, edit func(found) tyke.Op) tyke.Command[bool] {
 			return false, nil, err
 		}
 		op := edit(f)
-		return op != nil, op, nil
+		return op != nil, tyke.Overdraw(op), nil
 	})
 }
 

@@ -2,10 +2,12 @@ package jobs_test
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/jobs"
@@ -151,4 +153,42 @@ func TestWaitersAreWokenAndDoNotSpin(t *testing.T) {
 			f.Errorf("an idle worker and caller made %d round trips in %v", trips, time.Since(began))
 		}
 	})
+}
+
+func TestFullServerIsDrained(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	f := newFixture(t, testbackend.Backend{URL: func(testing.TB) string { return server.URL() }}.New(t))
+	limit := func(bytes string) {
+		_, err := server.Do("CONFIG", "SET", "maxmemory", bytes)
+		f.ok(err)
+	}
+	f.fill(0, 50)
+	writes, large := f.enqueue("writes"), f.enqueue("large")
+	f.enqueue("fails", jobs.Attempts(2))
+	later := f.enqueue("later", jobs.After(time.Hour))
+	limit("1")
+	_, err := task.Enqueue("").Do(f.ctx, f.db)
+	f.is(err, tyke.ErrFull)
+	f.do(queue.Pause(), queue.Resume(), queue.Cancel(later.ID))
+
+	var runs atomic.Int32
+	f.work(func(ctx context.Context, arg string) (string, error) {
+		switch runs.Add(1); arg {
+		case "writes":
+			return withEffect(echo)(ctx, arg)
+		case "large":
+			return strings.Repeat("x", 10_000), nil
+		case "fails":
+			return "", errBoom
+		}
+		return arg, nil
+	})
+	f.eventually("only the jobs that need memory are left", func() bool {
+		return f.counts() == jobs.Counts{Running: 2, Done: 50, Cancelled: 1, Dead: 1}
+	})
+	limit("0")
+	f.await(writes)
+	f.await(large)
+	equal(f, runs.Load(), 54)
 }

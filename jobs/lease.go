@@ -65,7 +65,7 @@ func (w *worker) join(ctx context.Context) error {
 // underLease runs ops in one step with a renewal of the lease.
 func (w *worker) underLease(ops ...tyke.Op) error {
 	sent := time.Now()
-	err := tyke.Atomic(append(ops, w.q.workers.AddFromNow(w.badge, w.lease))...).Do(w.life, w.db)
+	err := tyke.Overdraw(tyke.Atomic(append(ops, w.q.workers.AddFromNow(w.badge, w.lease))...)).Do(w.life, w.db)
 	if err == nil {
 		w.expiry.Reset(w.lease - time.Since(sent))
 	}
@@ -127,7 +127,7 @@ func (w *worker) reclaim(ctx context.Context, claims []claim, fate func(job) tyk
 	if err != nil {
 		return err
 	}
-	return unlessOvertaken(w.q.release(claims, also, tyke.ForEach(jobs, fate)).Do(ctx, w.db))
+	return unlessOvertaken(tyke.Overdraw(w.q.release(claims, also, tyke.ForEach(jobs, fate))).Do(ctx, w.db))
 }
 
 // dismiss reclaims a batch of a worker's jobs, and with the last removes the

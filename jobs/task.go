@@ -181,6 +181,10 @@ func (w *worker) giveUpIfOverdue(t *task) {
 	}
 }
 
+// maxOverdraft is by how many bytes a result may outgrow its arguments, and still
+// be stored on a server that is full.
+const maxOverdraft = 1024
+
 // conclude tells the server how an attempt went.
 func (w *worker) conclude(t *task, err error) {
 	if !t.finish() {
@@ -189,7 +193,7 @@ func (w *worker) conclude(t *task, err error) {
 	}
 	interrupted := t.ctx.Err() != nil
 	t.cancel(nil)
-	if err == nil && len(t.writes) == 0 {
+	if err == nil && len(t.writes) == 0 && len(t.result) <= len(t.body)+maxOverdraft {
 		w.succeeded <- t
 		return
 	}
@@ -206,13 +210,16 @@ func (w *worker) conclude(t *task, err error) {
 	}
 }
 
-// commit completes a job together with its handler's writes.
+// commit completes a job that needs memory, together with its handler's writes.
 func (w *worker) commit(t *task) error {
-	// The writes may hold a transaction that returns a transient error of its own for ever.
-	patience, cancel := context.WithTimeout(w.life, max(w.lease, time.Minute))
-	defer cancel()
 	step := tyke.Atomic(w.complete(t), tyke.Atomic(t.writes...))
-	err := unlessOvertaken(persist(patience, func() error { return step.Do(w.life, w.db) }))
+	err := tyke.ErrFull
+	for errors.Is(err, tyke.ErrFull) && w.life.Err() == nil { // which is no fault of the job's
+		// The writes may hold a transaction that returns a transient error of its own for ever.
+		patience, cancel := context.WithTimeout(w.life, max(w.lease, time.Minute))
+		err = unlessOvertaken(persist(patience, func() error { return step.Do(w.life, w.db) }))
+		cancel()
+	}
 	switch {
 	case transient(err):
 		w.settle(w.q.release([]claim{t.claim}, w.q.crash(t.job, true)))
@@ -236,7 +243,7 @@ func (w *worker) fail(t *task, err error) {
 // settle sends a release until the server has it, and reports whether this worker
 // is known to have made it.
 func (w *worker) settle(release tyke.Action) bool {
-	err := persist(w.life, func() error { return release.Do(w.life, w.db) })
+	err := persist(w.life, func() error { return tyke.Overdraw(release).Do(w.life, w.db) })
 	if unlessOvertaken(err) != nil && w.life.Err() == nil && !errors.Is(err, tyke.ErrClosed) {
 		w.log.Error("jobs: recording an outcome failed, so the job will run again", "error", err)
 	}

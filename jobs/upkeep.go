@@ -38,7 +38,7 @@ func (w *worker) promote(ctx context.Context) (time.Duration, error) {
 		since := max(due[i].Score, scoreOf(now.Add(-priorityStep/4))) // a date long past is no priority
 		ready[i] = tyke.Scored[ID]{Member: j.id, Score: since - float64(j.headStart().Microseconds())}
 	}
-	return atOnce, unlessOvertaken(tyke.Atomic(remove(q.scheduled, due), q.ready.AddMany(ready)).Do(ctx, w.db))
+	return atOnce, unlessOvertaken(tyke.Atomic(remove(q.scheduled, due), tyke.Overdraw(q.ready.AddMany(ready))).Do(ctx, w.db))
 }
 
 // sweep removes a batch of the ended jobs that have expired, and of the dead

@@ -209,3 +209,14 @@ func TestHotLockDoesNotStarveAnotherProcess(t *testing.T) {
 		hogs.Wait()
 	})
 }
+
+func TestLeaseOutlastsAFullServer(t *testing.T) {
+	ctx, server := t.Context(), testserver.NewRedis(t, testserver.RedisOptions{})
+	db := must(tyke.Open(ctx, server.URL()))
+	defer db.Close()
+	lease := must(brief.Acquire(ctx, db))
+	must(server.Do("CONFIG", "SET", "maxmemory", "1"))
+	wantErr(t, "another lock", errOf(mutex.Try(ctx, db)), tyke.ErrFull)
+	time.Sleep(shortLease * 3 / 2)
+	wantErr(t, "Release", lease.Release(ctx), nil)
+}

@@ -157,7 +157,7 @@ func (c *claim) trustedUntil() time.Time {
 func (c *claim) renew() {
 	ctx, cancel := context.WithDeadline(c.ctx, c.trustedUntil())
 	defer cancel()
-	renewal := tyke.Atomic(c.entries.MustContain(c.name), c.enter(c.name, c.band()))
+	renewal := tyke.Atomic(c.entries.MustContain(c.name), tyke.Overdraw(c.enter(c.name, c.band())))
 	for {
 		sent := time.Now()
 		err := renewal.Do(ctx, c.db)
