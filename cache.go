@@ -26,9 +26,7 @@ func (q Query[T]) Cached() Query[T] {
 func cached(p plan) plan {
 	build := p.build
 	if build == nil {
-		if p.cmd.Flags |= driver.Cached; p.cmd.Op == driver.HGetAll {
-			p.cmd.Flags |= driver.Fleeting // it becomes a struct or a map
-		}
+		p.cmd.Flags |= driver.Cached
 		return p
 	}
 	return plan{build: func(s *step) result {

@@ -137,7 +137,7 @@ func (p *phase) answer(s *step) (settled bool) {
 	settled = true
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
-		if cmd.Flags &^= driver.Quiet | driver.Cached | driver.Fleeting; owner.cachedPhases {
+		if cmd.Flags &^= driver.Quiet | driver.Cached; owner.cachedPhases {
 			cmd.Flags |= driver.Cached
 		}
 		switch _, verdict := owner.ledger.Answer(owner.Commands, cmd); {
@@ -165,6 +165,9 @@ func (p *phase) answer(s *step) (settled bool) {
 // the owner's earlier writes decide.
 func (p *phase) remember(s *step) {
 	owner := p.owner
+	if len(s.Lists) > 0 {
+		s.Lists = nil // the checks outlive the step
+	}
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
 		if reply, verdict := owner.ledger.Answer(owner.Commands, cmd); verdict == ledger.Known {

@@ -29,7 +29,8 @@ type plan struct {
 // stands for the zero value.
 type result func() (any, error)
 
-// A decoder makes a value of a reply. Its errors need not name the key.
+// A decoder makes a value of a reply. Its errors need not name the key. Outside a
+// read phase, it must not keep the reply's List.
 type decoder[T any] func(*driver.Reply) (T, error)
 
 // A decoding is a decoder of any type.

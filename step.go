@@ -70,7 +70,7 @@ func newStep(ctx context.Context, db *DB) *step {
 
 func (s *step) end() {
 	s.hand.Release()
-	if s.abandoned || cap(s.Commands)+cap(s.Checks) > 256 {
+	if s.abandoned || cap(s.Commands)+cap(s.Checks) > 256 || cap(s.Lists) > 4096 {
 		return
 	}
 	s.reset()
@@ -83,7 +83,8 @@ func (s *step) reset() {
 	clear(s.Checks)
 	clear(s.Commands)
 	clear(s.Replies)
-	s.Step = driver.Step{Checks: s.Checks[:0], Commands: s.Commands[:0], Replies: s.Replies[:0], Spare: s.Spare}
+	clear(s.Lists)
+	s.Step = driver.Step{Checks: s.Checks[:0], Commands: s.Commands[:0], Replies: s.Replies[:0], Lists: s.Lists[:0]}
 	s.attempt = attempt{reads: s.reads[:0], conditions: s.conditions[:0]}
 }
 

@@ -76,7 +76,6 @@ const (
 	KeepMax                      // combine scores by maximum
 	Cached                       // a read whose reply may come from a cache
 	Essential                    // a full server should allow it, though it grows
-	Fleeting                     // nobody keeps the reply's List, so it may be the step's Spare
 )
 
 // Has reports whether the command has any of the flags.

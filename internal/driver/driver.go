@@ -58,7 +58,17 @@ type Step struct {
 	Replies []Reply // one per command; allocated by the caller, zeroed
 	Err     error   // a *Failure if one check or command is the cause
 
-	Spare []string // room that a driver may grow and use for a Fleeting reply; the caller keeps it
+	Lists []string // the memory behind [Step.Room], which the caller may empty and reuse
+}
+
+// Room returns an empty List for a reply of n elements.
+func (s *Step) Room(n int) []string {
+	if cap(s.Lists)-len(s.Lists) < n {
+		s.Lists = make([]string, 0, max(n, 2*cap(s.Lists)))
+	}
+	start := len(s.Lists)
+	s.Lists = s.Lists[:start+n]
+	return s.Lists[start : start : start+n]
 }
 
 // Writes reports whether the step can change anything.

@@ -155,22 +155,12 @@ func (c *Cache) serve(t *table, s *driver.Step) bool {
 		}
 		settled = settled && e.received <= heard
 		if i < len(s.Commands) {
-			s.Replies[i] = e.reply.unpack(room(s, e.reply.count))
+			s.Replies[i] = e.reply.unpack(s.Room(e.reply.count))
 		} else if s.Checks[i-len(s.Commands)].Judge(new(e.reply.unpack(nil))) != nil {
 			return false
 		}
 	}
 	return oneRead || settled
-}
-
-// room returns memory for a list of n elements in a reply of s, if it has any to lend.
-func room(s *driver.Step, n int) []string {
-	const most = 128
-	if len(s.Commands) > 1 || !s.Commands[0].Has(driver.Fleeting) || n > most {
-		return nil
-	}
-	s.Spare = slices.Grow(s.Spare[:0], n)
-	return s.Spare
 }
 
 // start returns the table, or nil after Close.

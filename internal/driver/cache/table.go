@@ -25,7 +25,7 @@ type question struct {
 }
 
 func ask(c *driver.Command) question {
-	flags := c.Flags &^ (driver.Quiet | driver.Cached | driver.Fleeting)
+	flags := c.Flags &^ (driver.Quiet | driver.Cached)
 	if flags == 0 && c.Value == "" && len(c.Args) == 0 && c.N == 0 && c.M == 0 && c.Extra == nil {
 		return question{c.Op, c.Key, c.Field}
 	}

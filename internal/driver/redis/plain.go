@@ -75,7 +75,7 @@ func unpackPlain(s *driver.Step, replies []rueidis.RedisMessage) {
 			}
 			return
 		}
-		absorb(&s.Replies[i], c, &replies[0])
+		absorb(s, &s.Replies[i], c, &replies[0])
 		replies = replies[1:]
 	}
 }

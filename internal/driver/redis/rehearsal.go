@@ -137,7 +137,7 @@ func (r *rehearsal) read(c *driver.Command) (reply driver.Reply) {
 	}
 	w := r.words.of(c, true)
 	r.early = r.early || len(w.clocks) > 0 && r.clock() == 0
-	absorb(&reply, c, r.ask(c.Key, r.spell(w)...))
+	absorb(r.step, &reply, c, r.ask(c.Key, r.spell(w)...))
 	return reply
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// absorb adds a message, in RESP2 or RESP3, to the reply of c. A command that was
-// split has several.
-func absorb(r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
+// absorb adds a message, in RESP2 or RESP3, to the reply of c, which is of s. A
+// command that was split has several.
+func absorb(s *driver.Step, r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
 	switch c.Op.Form() {
 	case driver.NoReply:
 	case driver.Integer:
@@ -35,13 +35,13 @@ func absorb(r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
 			r.Str, _ = m.ToString()
 		}
 	case driver.Ordered, driver.Unordered, driver.Pairs:
-		r.List = flatten(r.List, m)
+		r.List = flatten(s, r.List, m)
 	case driver.Lookup:
 		values, _ := m.ToArray()
 		for i := range values {
 			r.Found = append(r.Found, !values[i].IsNil())
 		}
-		r.List = flatten(r.List, m)
+		r.List = flatten(s, r.List, m)
 	case driver.Membership:
 		values, _ := m.ToArray()
 		for i := range values {
@@ -57,10 +57,16 @@ func absorb(r *driver.Reply, c *driver.Command, m *rueidis.RedisMessage) {
 }
 
 // flatten appends the texts in an array, a set, a map or an array of pairs.
-func flatten(texts []string, m *rueidis.RedisMessage) []string {
+func flatten(s *driver.Step, texts []string, m *rueidis.RedisMessage) []string {
+	grow := func(n int) []string {
+		if texts == nil && n > 0 {
+			return s.Room(n)
+		}
+		return slices.Grow(texts, n)
+	}
 	if m.IsMap() {
 		entries, _ := m.AsStrMap()
-		texts = slices.Grow(texts, 2*len(entries))
+		texts = grow(2 * len(entries))
 		for field, value := range entries {
 			texts = append(texts, field, value)
 		}
@@ -68,10 +74,10 @@ func flatten(texts []string, m *rueidis.RedisMessage) []string {
 	}
 	values, _ := m.ToArray()
 	width := 1 + int(bit(isNested(*m)))
-	texts = slices.Grow(texts, width*len(values))
+	texts = grow(width * len(values))
 	for i := range values {
 		if width == 2 {
-			texts = flatten(texts, &values[i])
+			texts = flatten(s, texts, &values[i])
 		} else {
 			text, _ := values[i].ToString()
 			texts = append(texts, text)

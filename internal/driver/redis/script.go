@@ -76,7 +76,7 @@ func unpackScript(steps []*driver.Step, careful bool, reply *rueidis.RedisMessag
 		}
 		for i := range s.Commands {
 			for range replies(&s.Commands[i]) {
-				absorb(&s.Replies[i], &s.Commands[i], &out[0])
+				absorb(s, &s.Replies[i], &s.Commands[i], &out[0])
 				out = out[1:]
 			}
 		}

@@ -74,7 +74,7 @@ func (f *flight) tryWatched(s *driver.Step) error {
 				driver.ErrPartial, o.origin+1, s.Commands[o.origin].Op, err.Error())}
 		}
 		if o.answers {
-			absorb(&s.Replies[o.origin], &s.Commands[o.origin], &replies[i])
+			absorb(s, &s.Replies[o.origin], &s.Commands[o.origin], &replies[i])
 		}
 	}
 	return err
