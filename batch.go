@@ -11,7 +11,7 @@ import (
 //
 // Results reach the caller through Into. If one of those is missing or does not
 // decode, the step is still applied, the others are still delivered, and the
-// error tells of each.
+// error tells of each, with [ErrApplied] if the step writes.
 func Atomic(ops ...Op) Action { return together(slices.Clone(ops)) }
 
 // ForEach is [Atomic] over one operation per item.
@@ -65,6 +65,7 @@ func joinAll[O Op](s *step, ops []O) result {
 			_, err := r()
 			errs.add(err)
 		}
+		s.spoiled = s.spoiled || len(errs) > 0
 		return nil, cmp.Or(s.err, errs.orNil())
 	}
 }

@@ -45,7 +45,7 @@ var (
 	ErrReadPhase = errors.New("a read phase must use its Reader, and only until it returns")
 )
 
-// These errors mean that a step may have changed something.
+// These errors mean that a step has changed something, or may have.
 var (
 	// ErrOutcomeUnknown means that a write was sent but no reply came, because
 	// the connection or the context ended. It was applied once or not at all.
@@ -53,7 +53,16 @@ var (
 	// ErrPartial means that Redis refused a command in the middle of a step, for
 	// a reason that could not be foreseen. The error says what was applied.
 	ErrPartial = driver.ErrPartial
+	// ErrApplied accompanies the error of a part's result, such as ErrNotFound, if
+	// the step's writes were made. To run it again would make them twice.
+	ErrApplied = errors.New("the step was applied")
 )
+
+// An appliedError adds [ErrApplied] to the errors of a step's parts.
+type appliedError struct{ parts error }
+
+func (e appliedError) Error() string   { return fmt.Sprintf("%v (%v)", e.parts, ErrApplied) }
+func (e appliedError) Unwrap() []error { return []error{e.parts, ErrApplied} }
 
 // An Error ties a cause to a key.
 type Error struct {

@@ -139,7 +139,9 @@ func do[T any](ctx context.Context, r Reader, p *plan) (v T, err error) {
 func run[T any](s *step, p *plan) (T, error) {
 	defer s.end()
 	v, err := typed[T](p.commit(s), s)
-	s.finish(err)
+	if s.finish(err); err != nil && s.spoiled && s.err == nil && s.Writes() {
+		err = appliedError{err}
+	}
 	return v, err
 }
 

@@ -103,6 +103,9 @@ func optional[T any](p plan) plan {
 
 // onlyMisses reports whether err is [ErrNotFound], or a batch's errors that all are.
 func onlyMisses(err error) bool {
+	if applied, ok := err.(appliedError); ok { //nolint:errorlint // as below
+		err = applied.parts
+	}
 	batch, ok := err.(batchError) //nolint:errorlint // a wrapped batch is the wrapper's verdict
 	if !ok {
 		return errors.Is(err, ErrNotFound)
@@ -127,8 +130,10 @@ func catch(p plan, handle func(error) (any, error)) plan {
 			case err == nil:
 				return v, nil
 			case s.err == nil || scope.alone:
+				s.declined = s.declined || errors.Is(s.err, ErrCheckFailed)
 				return handle(err)
 			case scope.caused(s):
+				s.declined = s.declined || errors.Is(s.err, ErrCheckFailed)
 				if _, err := handle(err); err != nil {
 					s.err = err
 				}

@@ -63,7 +63,7 @@ func (s *step) finish(err error) {
 	if s.reruns > 0 {
 		c.retries.Add(uint64(s.reruns))
 	}
-	if err != nil && failed(err) {
+	if err != nil && !s.declined && failed(err) {
 		if c.failures.Add(1); errors.Is(err, ErrOutcomeUnknown) {
 			c.unknown.Add(1)
 		}

@@ -49,6 +49,9 @@ type attempt struct {
 	err     error           // the outcome
 	culprit *driver.Failure // the check or command behind err
 
+	spoiled  bool // the result of a part has an error
+	declined bool // a check's "no" has been given an error of the caller's
+
 	reads []int // which Checks are the reads of read phases
 	views int   // how many states of the database those reads may have seen
 	stale bool  // they are known not to hold

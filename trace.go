@@ -132,7 +132,7 @@ func (t *trace) emit(s *step, err error) {
 	t.mu.Lock()
 	e := t.event
 	t.mu.Unlock()
-	e.Operation, e.Duration, e.Retries, e.Failed = s.operation(), time.Since(e.Start), s.reruns, failed(err)
+	e.Operation, e.Duration, e.Retries, e.Failed = s.operation(), time.Since(e.Start), s.reruns, !s.declined && failed(err)
 	if err != nil {
 		if e.Kind, e.Err = classify(err); t.keys {
 			e.Err = err

@@ -81,6 +81,19 @@ Incr [app:ids] 0  false
 	}
 }
 
+func TestAChecksOwnErrorIsNoFailure(t *testing.T) {
+	var events eventLog
+	ctx, db, s := demo(tyke.Trace(&events))
+	defer db.Close()
+	stock, soldOut := tyke.Key[tyke.Number[int]](s, "stock"), errors.New("sold out")
+	inStock := stock.AtLeast(1).Else(soldOut)
+	for i, op := range []tyke.Action{inStock, tyke.Atomic(inStock, stock.Decr(1))} {
+		if err := op.Do(ctx, db); !errors.Is(err, soldOut) || events[i].Failed || db.Stats().Failures > 0 {
+			t.Errorf("%v, %+v, %+v", err, events[i], db.Stats())
+		}
+	}
+}
+
 func TestTraceKeys(t *testing.T) {
 	var events eventLog
 	ctx, db, s := demo(tyke.Trace(&events), tyke.TraceKeys())

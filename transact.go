@@ -75,6 +75,7 @@ func transaction(f func(context.Context, Reader) (any, Op, error)) plan {
 		if writes := op.join(s); writes != nil {
 			return func() (any, error) {
 				if _, err := writes(); s.err == nil {
+					s.spoiled = s.spoiled || err != nil
 					return v, err
 				}
 				return nil, s.err

@@ -47,6 +47,16 @@ func init() {
 			t.do(tyke.Atomic(l.Get().Into(&before), l.PushBack(1, 2), nil, tyke.Atomic(l.PopFront().Into(&popped)), l.Get().Into(&after)))
 			equal(t, "the results", [][]int{before, {popped}, after}, [][]int{nil, {1}, {2}})
 		},
+		"a missing result tells whether writes were made": func(t *T) {
+			var text string
+			missing := v.Get().Into(&text)
+			giveUp := tyke.Transact(func(context.Context, tyke.Reader) (tyke.Op, error) { return nil, tyke.ErrNotFound })
+			t.is(t.fails(tyke.Atomic(n.Incr(1), missing), tyke.ErrNotFound), tyke.ErrApplied)
+			for _, op := range []tyke.Action{tyke.Atomic(n.Incr(1), giveUp), tyke.Atomic(n.Get(), missing)} {
+				equal(t, "ErrApplied without a write", errors.Is(t.fails(op, tyke.ErrNotFound), tyke.ErrApplied), false)
+			}
+			want(t, n.Get(), 1)
+		},
 		"an empty step does nothing": func(t *T) {
 			t.do(tyke.Atomic(), tyke.Pipeline(), tyke.Action{}, tyke.ForEach(nil, n.Incr), tyke.Atomic(nil, tyke.Query[int]{}))
 			want(t, tyke.Each(nil, set.Contains), nil)
