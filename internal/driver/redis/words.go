@@ -197,6 +197,8 @@ func (w *words) bounds(r *driver.Range) {
 	switch {
 	case r.By == driver.ByRank:
 		w.add(count(r.Start), count(r.Stop))
+	case inverted(r): // which Kvrocks refuses
+		w.add("(0", "(0")
 	case r.Reverse:
 		w.bound(r.By, &r.Max, "+")
 		w.bound(r.By, &r.Min, "-")
@@ -204,6 +206,11 @@ func (w *words) bounds(r *driver.Range) {
 		w.bound(r.By, &r.Min, "-")
 		w.bound(r.By, &r.Max, "+")
 	}
+}
+
+// inverted reports whether a range of scores is known to start above its end.
+func inverted(r *driver.Range) bool {
+	return r.By == driver.ByScore && !r.Min.Unbounded && !r.Max.Unbounded && r.Min.FromNow == r.Max.FromNow && r.Min.Score > r.Max.Score
 }
 
 func (w *words) bound(by driver.RangeKind, b *driver.Bound, sign string) {
