@@ -130,6 +130,8 @@ func (d *Declaration) prepare() (err error) {
 		return errors.New(`a declaration needs a "pattern"`)
 	case !utf8.ValidString(d.Pattern) || !utf8.ValidString(d.Instance):
 		return errNotText
+	case len(d.Parameters) > 3:
+		return errors.New(`a family has at most three "parameters"`)
 	case d.Partitions < 0:
 		return errors.New(`"partitions" is negative`)
 	case d.pattern.Placeholders() != placeholders:

@@ -149,6 +149,9 @@ func (e *Engine) bind(ctx context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { stop(); cancel() }
 }
 
+// Volatile reports whether the store is in memory.
+func (e *Engine) Volatile() bool { return e.kind == store.Volatile }
+
 // Sharded implements [driver.Driver].
 func (*Engine) Sharded() bool { return false }
 
