@@ -59,6 +59,9 @@ type attempt struct {
 	scattered bool // they span instances, so they cannot be checked
 }
 
+// maxPooled is the most commands or elements that a step may have room for and be reused.
+const maxPooled = 4096
+
 var steps = sync.Pool{New: func() any {
 	s := &step{stripe: rand.N(stripes)}
 	s.alone[0] = &s.Step
@@ -73,7 +76,7 @@ func newStep(ctx context.Context, db *DB) *step {
 
 func (s *step) end() {
 	s.hand.Release()
-	if s.abandoned || cap(s.Commands)+cap(s.Checks) > 256 || cap(s.Lists) > 4096 {
+	if s.abandoned || max(cap(s.Commands)+cap(s.Checks), cap(s.Lists)) > maxPooled {
 		return
 	}
 	s.reset()

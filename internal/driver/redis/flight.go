@@ -33,31 +33,9 @@ type flight struct {
 	open    map[class]*bundle
 	program program
 	words   words
+	named   keySet // see rewrites
 	spare   []*bundle
 }
-
-// A class holds the steps that can share a command.
-type class struct {
-	method method
-	slot   uint16
-}
-
-// A method is a way to send a step.
-type method uint8
-
-const (
-	plain    method = iota // Redis's own commands, within MULTI if there are several
-	stepless               // a command that concerns the connection
-	watched                // the same, once the client has judged its guards under WATCH
-	mget                   // with other reads of values
-	mset                   // with other writes of values
-	script                 // with other steps, through the script; the next two as well
-	scriptFreeing
-	scriptReading
-	methods
-)
-
-func (m method) merges() bool { return m >= mget }
 
 type bundle struct {
 	steps []*driver.Step
@@ -138,71 +116,9 @@ func (f *flight) board(c *call) {
 	}
 }
 
-// boardInOrder adds a pipeline. A step cannot be sent again once a later one has
-// written its key, so all are sent with care, and only neighbours are merged.
-func (f *flight) boardInOrder(c *call) {
-	var loaded [methods]bool
-	for rest := c.steps; len(rest) > 0; {
-		class, b := f.classify(rest[0], true), f.newBundle(manner{careful: true, asking: c.asking}).add(rest[0])
-		for rest = rest[1:]; len(rest) > 0 && class.method.merges() && !c.careful; rest = rest[1:] {
-			if b.size+rest[0].Size >= maxMerged || f.classify(rest[0], true) != class {
-				break
-			}
-			b.add(rest[0])
-		}
-		f.pack(class, b, !loaded[class.method])
-		loaded[class.method] = true
-	}
-}
-
 func (b *bundle) add(s *driver.Step) *bundle {
 	b.steps, b.size = append(b.steps, s), b.size+s.Size
 	return b
-}
-
-func (f *flight) classify(s *driver.Step, careful bool) class {
-	class := class{method: f.method(s, careful)}
-	if f.cluster != nil && class.method.merges() {
-		class.slot = driver.Slot(routingKey(s))
-	}
-	return class
-}
-
-// method chooses how to send a step.
-func (f *flight) method(s *driver.Step, careful bool) method {
-	gets, sets, native, writes, grows := true, true, len(s.Checks) == 0, false, false
-	for i := range s.Commands {
-		c := &s.Commands[i]
-		gets = gets && c.Op == driver.Get
-		sets = sets && c.Op == driver.Set && !c.Has(driver.IfAbsent) && c.Expiry.Mode == driver.Natural
-		overdraws := creates(c) && c.Has(driver.Essential) // which only a script can
-		native = native && isNative(c) && (!careful || !vague(c)) && !overdraws
-		writes = writes || c.Op.Writes() || c.Op == driver.PFCount // which caches its count
-		grows = grows || creates(c) && !overdraws
-	}
-	for i := range s.Checks {
-		writes = writes || s.Checks[i].Op == driver.PFCount
-	}
-	lone := len(s.Commands) == 1
-	// A full server refuses whatever follows MULTI, reads too.
-	multi := f.noMulti == nil && !careful && (!writes || lone)
-	m := scriptReading
-	switch {
-	case native && sets:
-		return mset
-	case native && gets && !careful && (lone || multi):
-		return mget
-	case native && (multi || lone && !s.Commands[0].Has(driver.Replace)):
-		return plain
-	case grows:
-		m = script
-	case writes:
-		m = scriptFreeing
-	}
-	if f.scripts[m] == nil {
-		return watched
-	}
-	return m
 }
 
 // pack turns a bundle into commands. With load, a script is sent as its text.
@@ -225,6 +141,8 @@ func (f *flight) pack(class class, b *bundle, load bool) {
 	switch p.method {
 	case plain:
 		f.packPlain(b.steps[0])
+	case short:
+		f.packShortcut(b.steps[0])
 	case mget:
 		f.packGets(b.steps)
 	case mset:
@@ -244,6 +162,8 @@ func (f *flight) unpack(p parcel, results []rueidis.RedisResult) error {
 	}
 	switch p.method {
 	case stepless:
+	case short:
+		unpackShortcut(p.steps[0], replies)
 	case plain:
 		unpackPlain(p.steps[0], replies)
 		f.lane.nested = f.lane.nested || f.owned && slices.ContainsFunc(replies, isNested)

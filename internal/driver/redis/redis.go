@@ -4,9 +4,10 @@
 // which a few senders take what is there. Each such flight (flight.go) merges
 // its steps into few commands: MGET, MSET, and calls of one script (commit.lua)
 // that runs many steps, each only if nothing in it can fail (program.go). A step
-// that needs none of that goes as the plain Redis commands (words.go). Where the
-// server has no scripts (features.go), WATCH stands in (watched.go). Steps that
-// are known not to have been applied are sent again (retry.go).
+// that needs none of that (method.go) goes as plain Redis commands (words.go,
+// shortcut.go). Where the server has no scripts (features.go), WATCH stands in
+// (watched.go). Steps that are known not to have been applied are sent again
+// (retry.go).
 package redis
 
 import (

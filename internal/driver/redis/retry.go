@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -147,19 +148,27 @@ func repeatable(steps []*driver.Step) []*driver.Step {
 type keySet map[string]bool
 
 func (n keySet) add(s *driver.Step) {
-	for key := range s.Keys {
-		n[key] = true
-	}
-	for i := range s.Commands {
-		n[s.Commands[i].Key] = true
+	for name := range keysAndChannels(s) {
+		n[name] = true
 	}
 }
 
 func (n keySet) meets(s *driver.Step) bool {
-	for key := range s.Keys {
-		if n[key] {
+	for name := range keysAndChannels(s) {
+		if n[name] {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.Commands, func(c driver.Command) bool { return n[c.Key] })
+	return false
+}
+
+func keysAndChannels(s *driver.Step) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range s.Commands {
+			if c := &s.Commands[i]; c.Op.Keyless() && !yield(c.Key) {
+				return
+			}
+		}
+		s.Keys(yield)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 // idleAfter is how long a connection may rest before a write first looks
@@ -78,6 +79,11 @@ func (c *conn) Write(p []byte) (int, error) {
 	c.lastWrite.Store(now)
 	n, err := c.Conn.Write(p)
 	return n, c.end(err)
+}
+
+// WriteString lets a large value bypass the buffer of rueidis.
+func (c *conn) WriteString(s string) (int, error) {
+	return c.Write(unsafe.Slice(unsafe.StringData(s), len(s)))
 }
 
 // end closes the socket before it looks at lastWrite, so no write can slip in after.
