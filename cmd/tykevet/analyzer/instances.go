@@ -203,7 +203,7 @@ func (t *tracer) call(call *ast.CallExpr) reach {
 		return t.trace(first)
 	case "tyke.Pipeline": // it may span instances, unless a step holds it
 		return t.all(call.Args)
-	case "tyke.Atomic":
+	case "tyke.Atomic", "tyke.Overdraw":
 		return t.step(call, t.all(call.Args))
 	case "tyke.Gather", "tyke.Collect", "tyke.Each", "tyke.ForEach":
 		return t.step(call, t.trace(last))

@@ -34,6 +34,7 @@ func spanning(n *int) []tyke.Op {
 		tyke.Atomic(Hits.Incr(1), tyke.Each([]int{1}, Users.Get)),        // want "spans"
 		tyke.Atomic(tyke.Pipeline(Views.Incr(1), Hits.Incr(1))),          // want "spans"
 		tyke.Atomic(both...),                                             // want "spans"
+		tyke.Atomic(Hits.Incr(1), tyke.Overdraw(Views.Incr(1))),          // want "spans"
 		Names.Union(Online),                                              // want "spans"
 		Questions.Create(func(Question) tyke.Op { return Hits.Incr(1) }), // want "spans"
 		tyke.Atomic(Views.Incr(1),
