@@ -32,7 +32,7 @@ const (
 type console struct {
 	out                          *bufio.Writer // keeps its first error for Flush
 	outOnTerminal, errOnTerminal bool
-	json                         bool
+	outInFile, json              bool
 
 	mu       sync.Mutex // guards the rest
 	stderr   io.Writer
@@ -43,7 +43,12 @@ type console struct {
 }
 
 func newConsole(stdout, stderr io.Writer) *console {
-	return &console{out: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr, outOnTerminal: isTerminal(stdout), errOnTerminal: isTerminal(stderr)}
+	c := &console{out: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr, outOnTerminal: isTerminal(stdout), errOnTerminal: isTerminal(stderr)}
+	if f, ok := stdout.(*os.File); ok {
+		info, err := f.Stat()
+		c.outInFile = err == nil && info.Mode().IsRegular()
+	}
+	return c
 }
 
 func isTerminal(stream any) bool {
@@ -131,6 +136,7 @@ func (c *console) startProgress(doing string, total int64, unit progressbar.Opti
 		progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetDescription(doing), progressbar.OptionShowCount(),
 		progressbar.OptionShowTotalBytes(total > 0), progressbar.OptionSetWidth(15),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
+	c.bar.StartWithoutRender()
 }
 
 var inBytes = progressbar.OptionShowBytes(true)

@@ -228,5 +228,8 @@ func TestMistakesInTheCommandLine(t *testing.T) {
 	} {
 		contains(t, cli(t, exitUsage, strings.Fields(line)...).stderr, want)
 	}
+	sh := shell{env: map[string]string{"TYKE_URL": "mem:"}}
+	contains(t, sh.run(t, exitUsage, "restore", "--url", "").stderr, "empty")
+	contains(t, sh.run(t, exitUsage, "copy", "", "mem://").stderr, "empty")
 	contains(t, cli(t, exitOK).stdout, "Exit codes", "restore")
 }

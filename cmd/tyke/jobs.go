@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,7 +177,7 @@ func (q *queue) setPaused(ctx context.Context, paused bool) error {
 }
 
 func (q *queue) cancel(ctx context.Context, ids []string) error {
-	n, err := q.change(ctx, ids, q.admin.Cancel, "not cancelled: it has ended, or there is no such job")
+	n, _, err := q.change(ctx, ids, q.admin.Cancel, "not cancelled: it has ended, or there is no such job")
 	q.result("Cancelled "+count(n, "job")+".", map[string]int64{"cancelled": n, "problems": q.problems})
 	return err
 }
@@ -192,7 +193,7 @@ func (q *queue) retry(ctx context.Context, ids []string) error {
 	}()
 	if len(ids) > 0 {
 		var err error
-		retried, err = q.change(ctx, ids, q.admin.Retry, refusal)
+		retried, _, err = q.change(ctx, ids, q.admin.Retry, refusal)
 		return err
 	}
 	counts, err := q.admin.Counts().Do(ctx, q.db)
@@ -209,8 +210,8 @@ func (q *queue) retry(ctx context.Context, ids []string) error {
 		for _, job := range dead {
 			ids = append(ids, string(job.ID))
 		}
-		n, err := q.change(ctx, ids, q.admin.Retry, refusal)
-		if retried, stuck = retried+n, stuck+len(ids)-int(n); err != nil {
+		n, duplicates, err := q.change(ctx, ids, q.admin.Retry, refusal)
+		if retried, stuck = retried+n, stuck+duplicates; err != nil {
 			return err
 		}
 		q.advance(len(ids))
@@ -219,29 +220,30 @@ func (q *queue) retry(ctx context.Context, ids []string) error {
 }
 
 // change runs a command on each job, many at once so that they share commits, and
-// counts those that it changed.
-func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) tyke.Command[bool], refusal string) (n int64, err error) {
-	changed, reasons := make([]bool, len(ids)), make([]string, len(ids))
+// counts those that it changed and those whose unique key is taken.
+func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) tyke.Command[bool], refusal string) (n int64, duplicates int, err error) {
+	changed, errs := make([]bool, len(ids)), make([]error, len(ids))
 	var group errgroup.Group
 	group.SetLimit(jobsPage)
 	for i, id := range ids {
-		group.Go(func() (err error) {
-			switch changed[i], err = command(jobs.ID(id)).Do(ctx, q.db); {
-			case errors.Is(err, jobs.ErrDuplicate):
-				reasons[i], err = "not retried: "+jobs.ErrDuplicate.Error(), nil
-			case err == nil && !changed[i]:
-				reasons[i] = refusal
-			}
-			return err
+		group.Go(func() error {
+			changed[i], errs[i] = command(jobs.ID(id)).Do(ctx, q.db)
+			return nil
 		})
 	}
 	err = group.Wait()
 	for i, id := range ids {
-		if changed[i] {
+		switch {
+		case errors.Is(errs[i], jobs.ErrDuplicate):
+			duplicates++
+			q.report(keyspace.Problem{Key: text.Exact(id), Reason: "not retried: " + jobs.ErrDuplicate.Error()})
+		case errs[i] != nil:
+			err = cmp.Or(err, errs[i])
+		case changed[i]:
 			n++
-		} else if reasons[i] != "" {
-			q.report(keyspace.Problem{Key: text.Exact(id), Reason: reasons[i]})
+		default:
+			q.report(keyspace.Problem{Key: text.Exact(id), Reason: refusal})
 		}
 	}
-	return n, err
+	return n, duplicates, err
 }

@@ -47,6 +47,9 @@ func (a *app) listKeys(ctx context.Context, space *keyspace.Space, pattern strin
 	if long && !a.json {
 		fmt.Fprintf(a.out, columns, "TYPE", "LENGTH", "TTL", "KEY")
 	}
+	if a.outInFile { // what a pipe gets may well end on the terminal
+		a.startProgress("listing", -1, inUnits("keys"))
+	}
 	var listed uint
 	var line []byte
 	err := space.Keys(pattern).Ahead()(ctx, func(keys []string) error {
@@ -54,6 +57,7 @@ func (a *app) listKeys(ctx context.Context, space *keyspace.Space, pattern strin
 			keys = keys[:min(uint(len(keys)), limit-listed)]
 		}
 		slices.Sort(keys)
+		a.advance(len(keys))
 		if long {
 			infos, err := space.Describe(ctx, keys)
 			if err != nil {

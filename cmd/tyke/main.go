@@ -40,7 +40,11 @@ const (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Getenv, os.Stdin, os.Stdout, os.Stderr))
 }
@@ -121,6 +125,13 @@ were reported; 130 interrupted.`,
   tyke keys -l 'app:user:*'
   tyke dump backup.jsonl
   tyke copy bolt:app.db`,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			// An unset shell variable must not lead to the environment's database.
+			if command.Flags().Changed("url") && a.url == "" {
+				return usage("--url is empty")
+			}
+			return nil
+		},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -59,6 +59,9 @@ once it is whole. What cannot be carried over, such as a stream, is reported.
 }
 
 func (t *transfer) dump(ctx context.Context, space *keyspace.Space, path string) (err error) {
+	if path == "/dev/stdout" {
+		path = "-"
+	}
 	var end dump.End
 	write := func(out io.Writer) error {
 		w := dump.NewWriter(out)
@@ -240,6 +243,9 @@ an interruption, run the same command again.
   TYKE_URL=redis://:secret@old TYKE_TARGET_URL=postgres://app:secret@new/app tyke copy`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: a.runs(func(ctx context.Context, args []string) error {
+			if slices.Contains(args, "") {
+				return usage("a URL is empty")
+			}
 			if len(args) == 2 {
 				if a.url != "" {
 					return usage("the source is given twice, as an argument and with --url")

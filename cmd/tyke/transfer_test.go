@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/dump"
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/keyspace"
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/seeded"
 	"github.com/tyke-kv/tyke/internal/testbackend"
@@ -202,6 +205,18 @@ func TestNothingIsOverwrittenUnlessTold(t *testing.T) {
 
 		equal(t, cli(t, exitOK, "copy", source.url, p.url, "--overwrite").stdout, "Copied 6 keys.\n")
 		p.holds(t, fresh)
+	})
+}
+
+func TestAKeyThatComesTwiceIsNotDoubled(t *testing.T) {
+	eachBackend(t, func(t *testing.T, p place) {
+		var out bytes.Buffer
+		w, list := dump.NewWriter(&out), keyspace.Record{Key: p.prefix + "list", Type: driver.ListType, Items: []string{"a", "b"}}
+		check(t, w.Write([]keyspace.Record{list, list}))
+		_, err := w.End(0)
+		check(t, err)
+		shell{stdin: &out}.run(t, exitOK, "restore", "-u", p.url)
+		p.holds(t, data{"list": of("list", "a", "b")})
 	})
 }
 

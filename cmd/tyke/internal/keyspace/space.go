@@ -78,8 +78,8 @@ func (s *Space) do(ctx context.Context, step *driver.Step) error {
 	return err
 }
 
-// joinedSteps is few enough that a joined step keeps no server from its other clients.
-const joinedSteps = 250
+// So many steps, joined, keep Redis from its other clients for a few milliseconds.
+const joinedReads, joinedWrites = 1200, 250
 
 // doAll runs steps that do not depend on each other, and leaves each its replies
 // or its error. Where it can it joins them, since every step costs a MULTI on
@@ -91,13 +91,21 @@ func (s *Space) doAll(ctx context.Context, steps []*driver.Step) error {
 	if len(steps) == 1 || s.driver.Sharded() {
 		return s.driver.Do(ctx, steps)
 	}
-	groups := slices.Collect(slices.Chunk(steps, joinedSteps))
+	// Reads go one joined step to a call, which Redis runs without a script. Writes
+	// go in one call, which is one commit elsewhere.
+	perStep, perCall := joinedReads, 1
+	if steps[0].Writes() {
+		perStep, perCall = joinedWrites, len(steps)
+	}
+	groups := slices.Collect(slices.Chunk(steps, perStep))
 	joined := make([]*driver.Step, len(groups))
 	for i, group := range groups {
 		joined[i] = join(group)
 	}
-	if err := s.driver.Do(ctx, joined); err != nil {
-		return err
+	for call := range slices.Chunk(joined, perCall) {
+		if err := s.driver.Do(ctx, call); err != nil {
+			return err
+		}
 	}
 	var again []*driver.Step
 	for i, whole := range joined {

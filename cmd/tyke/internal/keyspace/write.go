@@ -11,7 +11,8 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// Larger steps would keep Redis from its other clients for too long.
+// More at once would keep Redis from its other clients, and a file's commit would
+// hold too many pages in memory.
 const (
 	batchKeys = 4000
 	stepItems = 16384
@@ -185,8 +186,8 @@ func (w *writer) creation(r *Record, found int64) *driver.Step {
 	create := r.addition()
 	if r.Type == driver.StringType {
 		create.Op = driver.Set
-	} else if w.overwrite || found != missing {
-		create.Flags |= driver.Replace
+	} else {
+		create.Flags |= driver.Replace // even if it is missing: a joined step may hold the key twice
 	}
 	var step *driver.Step
 	if r.More || r.Deadline != 0 {
