@@ -113,6 +113,6 @@ func TestCancelStopsAWorkersJob(t *testing.T) {
 			t.Errorf("the handler ended with %v", err)
 		}
 		stop()
-		<-stopped
+		check(t, <-stopped)
 	})
 }
