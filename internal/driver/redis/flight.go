@@ -266,5 +266,12 @@ func (f *flight) transaction(add func()) {
 
 // send adds a command to the flight.
 func (f *flight) send(head, tail []string) {
-	f.commands = append(f.commands, f.client.B().Arbitrary(head...).Args(tail...).Build())
+	// rueidis has one pool for commands of all sizes. If long ones went back to
+	// it, each of its thousands of short ones would in time hold as much memory.
+	const mostRecycled = 1024 // words
+	command := f.client.B().Arbitrary(head...).Args(tail...).Build()
+	if len(head)+len(tail) > mostRecycled {
+		command = command.Pin()
+	}
+	f.commands = append(f.commands, command)
 }
