@@ -96,7 +96,7 @@ func (a Array[T]) Set(values []T, options ...WriteOption) Action {
 	if len(values) == 0 {
 		cmd = driver.Command{Op: driver.Delete}
 	}
-	return Action{overwrite(a.place.failing(err), cmd, options, nil)}
+	return overwrite(a.place.failing(err), cmd, options)
 }
 
 // SetRange stores values at start and the indexes after it.

@@ -37,33 +37,39 @@ func millis(d time.Duration) (int64, error) {
 	return (int64(d)-1)/int64(time.Millisecond) + 1, nil
 }
 
-// overwrite is a write of a whole value, under its options.
+// overwrites completes the plan of a write of a whole value, under its options.
 //
 //go:noinline
-func overwrite(at place, cmd driver.Command, options []WriteOption, decode decoding) plan {
-	at = at.orNowhere()
+func (p *plan) overwrites(options []WriteOption) {
+	at, cmd := &p.at, &p.cmd
 	for _, o := range options {
 		if o.expiry.Mode == driver.Natural {
 			continue
 		}
-		at, cmd.Expiry = at.failing(o.err), o.expiry
+		*at, cmd.Expiry = at.failing(o.err), o.expiry
 		switch {
 		case o.expiry.Mode == driver.Keep:
 			cmd.Expiry.Millis = at.decl.expiry.Millis // for a new key
 		case at.decl.inner:
-			at = at.failing(errInner)
+			*at = at.failing(errInner)
 		case cmd.Has(driver.IfAbsent):
 			cmd.Expiry.Mode = driver.Keep // leave an existing key alone
 		}
 	}
-	return writing(at, cmd, decode)
+	p.writes()
+}
+
+//go:noinline
+func overwrite(at place, cmd driver.Command, options []WriteOption) (a Action) {
+	a.write.aim(&at, &cmd, nil).overwrites(options)
+	return a
 }
 
 // replace sets a collection whole.
 //
 //go:noinline
 func replace(at place, op driver.Op, args []string, options []WriteOption) Action {
-	return Action{overwrite(at, driver.Command{Op: op, Flags: driver.Replace, Args: args}, options, nil)}
+	return overwrite(at, driver.Command{Op: op, Flags: driver.Replace, Args: args}, options)
 }
 
 var errInner = errors.New("a field or a part expires only with the key or composite that holds it")

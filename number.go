@@ -37,14 +37,21 @@ func (n Number[N]) Incr(by N) Command[N] { return n.add(by, false) }
 // Decr subtracts by, as Incr adds. It serves unsigned types too.
 func (n Number[N]) Decr(by N) Command[N] { return n.add(by, true) }
 
-func (n Number[N]) add(by N, negate bool) Command[N] {
-	at, cmd := n.kind.carrying(n.place, driver.Incr, driver.HIncr, by)
+func (n Number[N]) add(by N, negate bool) (c Command[N]) {
 	kind := n.kind.orNone()
-	if cmd.Value = at.operand(kind.number, cmd.Value); negate && by != 0 {
+	c.write.onCell(&n.place, driver.Incr, driver.HIncr, kind.one).carrying(n.kind.encode(by)).adds(kind.number, negate && by != 0)
+	return c
+}
+
+// adds completes the plan of an increment.
+//
+//go:noinline
+func (p *plan) adds(number driver.Number, negate bool) {
+	cmd := &p.cmd
+	if cmd.Number, cmd.Value = number, p.at.operand(number, cmd.Value); negate {
 		cmd.Value = strings.TrimPrefix("-"+cmd.Value, "--")
 	}
-	cmd.Number = kind.number
-	return command(at, cmd, kind.one)
+	p.writes()
 }
 
 // MustEqual stops its step with [ErrCheckFailed] unless the number is want.

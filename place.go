@@ -51,32 +51,52 @@ func (p place) storage() storage {
 // query is a read of one command.
 //
 //go:noinline
-func query[T any](at place, cmd driver.Command, decode decoder[T]) Query[T] {
-	return Query[T]{read: plan{at: at.orNowhere(), cmd: cmd, decode: decode}}
+func query[T any](at place, cmd driver.Command, decode decoder[T]) (q Query[T]) {
+	q.read.aim(&at, &cmd, decode)
+	return q
 }
 
 // command is a write of one command.
 //
 //go:noinline
-func command[T any](at place, cmd driver.Command, decode decoder[T]) Command[T] {
-	return Command[T]{write: writing(at, cmd, decode)}
+func command[T any](at place, cmd driver.Command, decode decoder[T]) (c Command[T]) {
+	c.write.aim(&at, &cmd, decode).writes()
+	return c
 }
 
 //go:noinline
-func action(at place, cmd driver.Command) Action { return Action{writing(at, cmd, nil)} }
+func action(at place, cmd driver.Command) (a Action) {
+	a.write.aim(&at, &cmd, nil).writes()
+	return a
+}
 
-// writing plans a write. Unless cmd has an expiry, it gets the declared one.
+//go:noinline
+func writing(at place, cmd driver.Command, decode decoding) (p plan) {
+	p.aim(&at, &cmd, decode).writes()
+	return p
+}
+
+// aim makes p one command. Plans are filled in place, because copying them would
+// cost more than all else in building an operation.
+func (p *plan) aim(at *place, cmd *driver.Command, decode decoding) *plan {
+	if at.decl == nil {
+		at = &nowhere
+	}
+	p.at, p.cmd, p.decode = *at, *cmd, decode
+	return p
+}
+
+// writes completes the plan of a write. Unless it has an expiry, it gets the declared one.
 //
 //go:noinline
-func writing(at place, cmd driver.Command, decode decoding) plan {
-	at = at.orNowhere()
-	if declared := at.decl.expiry; cmd.Expiry.Mode == driver.Natural && (cmd.Op.Grows() || declared.Mode == driver.Renew) {
-		cmd.Expiry = declared
+func (p *plan) writes() {
+	decl, cmd := p.at.decl, &p.cmd
+	if cmd.Expiry.Mode == driver.Natural && (cmd.Op.Grows() || decl.expiry.Mode == driver.Renew) {
+		cmd.Expiry = decl.expiry
 	}
-	if at.decl.storage == inField && cmd.Op.Grows() && at.loadable() {
-		return ifLoaded(at, plan{at: at, cmd: cmd, decode: decode})
+	if decl.storage == inField && cmd.Op.Grows() && p.at.loadable() {
+		*p = ifLoaded(p.at, *p)
 	}
-	return plan{at: at, cmd: cmd, decode: decode}
 }
 
 // nowhere is the place of a shape's zero value.

@@ -28,14 +28,15 @@ type cell[T any] struct {
 func (cell[T]) scalar() {}
 
 // Get returns the value. A missing Value is [ErrNotFound]; a missing Number is 0.
-func (c cell[T]) Get() Query[T] {
-	return query(c.place, c.place.on(driver.Get, driver.HGet), c.kind.orNone().one)
+func (c cell[T]) Get() (q Query[T]) {
+	q.read.onCell(&c.place, driver.Get, driver.HGet, c.kind.orNone().one)
+	return q
 }
 
 // Set stores v.
-func (c cell[T]) Set(v T, options ...WriteOption) Action {
-	at, cmd := c.kind.carrying(c.place, driver.Set, driver.HPut, v)
-	return Action{overwrite(at, cmd, options, nil)}
+func (c cell[T]) Set(v T, options ...WriteOption) (a Action) {
+	a.write.onCell(&c.place, driver.Set, driver.HPut, nil).carrying(c.kind.encode(v)).overwrites(options)
+	return a
 }
 
 // SetIfAbsent stores v unless there is a value, and reports whether it did.
@@ -43,9 +44,10 @@ func (c cell[T]) SetIfAbsent(v T, options ...WriteOption) Command[bool] {
 	if c.place.storage() == inSlot {
 		return onlyIf(c.place.slotHolds(""), c.Set(v, options...))
 	}
-	at, cmd := c.kind.carrying(c.place, driver.Set, driver.HPut, v)
-	cmd.Flags = driver.IfAbsent
-	return Command[bool]{write: overwrite(at, cmd, options, asBool)}
+	var set Command[bool]
+	set.write.cmd.Flags = driver.IfAbsent
+	set.write.onCell(&c.place, driver.Set, driver.HPut, asBool).carrying(c.kind.encode(v)).overwrites(options)
+	return set
 }
 
 // Swap stores v, and returns what Get would have returned before.
@@ -59,11 +61,13 @@ func (c cell[T]) Take() Command[T] { return take(c.place, c.Get()) }
 // DeleteIfEqual deletes the value if its stored form is that of v, and reports
 // whether it did.
 func (c cell[T]) DeleteIfEqual(v T) Command[bool] {
-	at, cmd := c.kind.carrying(c.place, driver.DeleteIf, driver.HDeleteIf, v)
+	text, err := c.kind.encode(v)
 	if c.place.storage() == inSlot {
-		return at.zeroSlotIf(cmd.Value)
+		return c.place.failing(err).zeroSlotIf(text)
 	}
-	return command(at, cmd, asBool)
+	var remove Command[bool]
+	remove.write.onCell(&c.place, driver.DeleteIf, driver.HDeleteIf, asBool).carrying(text, err).writes()
+	return remove
 }
 
 // MustEqual stops its step with [ErrCheckFailed] unless the stored form is that
@@ -78,20 +82,33 @@ func (v Value[T]) MustEqual(want T) Action {
 
 // on returns the command that suits where a cell is stored.
 func (p *place) on(keyOp, fieldOp driver.Op) driver.Command {
-	switch p.storage() {
-	case inField:
-		return driver.Command{Op: fieldOp, Field: p.field}
-	case inSlot:
-		return p.onSlot(keyOp)
-	default:
-		return driver.Command{Op: keyOp}
-	}
+	return new(plan).onCell(p, keyOp, fieldOp, nil).cmd
 }
 
-// carrying returns a write of v to a cell.
-func (k *kind[T]) carrying(at place, keyOp, fieldOp driver.Op, v T) (place, driver.Command) {
-	cmd := at.on(keyOp, fieldOp)
-	var err error
-	cmd.Value, err = k.encode(v)
-	return at.failing(err), cmd
+// onCell is aim for the command that suits where a cell is stored.
+//
+//go:noinline
+func (p *plan) onCell(at *place, keyOp, fieldOp driver.Op, decode decoding) *plan {
+	if at.decl == nil {
+		at = &nowhere
+	}
+	switch p.at, p.decode = *at, decode; at.decl.storage {
+	case inField:
+		p.cmd.Op, p.cmd.Field = fieldOp, at.field
+	case inSlot:
+		p.cmd = at.onSlot(keyOp)
+	default:
+		p.cmd.Op = keyOp
+	}
+	return p
+}
+
+// carrying gives a command its encoded value.
+//
+//go:noinline
+func (p *plan) carrying(text string, err error) *plan {
+	if p.cmd.Value = text; err != nil {
+		p.at = p.at.failing(err)
+	}
+	return p
 }
