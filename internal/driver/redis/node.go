@@ -19,7 +19,7 @@ type node struct {
 
 func newNode(d *Driver, addr string) *node {
 	n := &node{Driver: d, addr: addr}
-	n.queue.node = n
+	n.queue.node, n.queue.wake = n, make(chan bool, maxLanes)
 	return n
 }
 

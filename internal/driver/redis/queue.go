@@ -45,11 +45,13 @@ var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1
 // as soon as it has one, and never waits for more.
 type queue struct {
 	node *node
+	wake chan bool // gives a parked sender the argument of send
 
 	mu          sync.Mutex
 	waiting     []*call
 	lanes, idle []*lane
 	flying      int           // lanes in use
+	parked      int           // senders
 	aboard      int           // calls in them
 	boarding    bool          // a sender is about to take the waiting calls
 	crowded     bool          // the latest flight had company
@@ -99,19 +101,27 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) er
 
 // launch starts a sender if there are calls and a lane for one.
 func (q *queue) launch() {
-	if len(q.waiting) > 0 && !q.boarding && q.flying < q.width() {
-		q.flying++
-		q.boarding = true
-		q.node.tasks.Add(1)
-		go q.send(q.crowded)
+	if len(q.waiting) == 0 || q.boarding || q.flying >= q.width() {
+		return
 	}
+	q.flying++
+	q.boarding = true
+	if q.parked == 0 { // senders are kept, since a new one must first grow its stack
+		q.parked++
+		q.node.tasks.Go(func() {
+			for crowded := range q.wake {
+				q.send(crowded)
+			}
+		})
+	}
+	q.parked--
+	q.wake <- q.crowded
 }
 
 // width returns how many lanes may be in use.
 func (q *queue) width() int { return min(max(int(q.latency/latencyPerLane), minLanes), maxLanes) }
 
 func (q *queue) send(crowded bool) {
-	defer q.node.tasks.Done()
 	if crowded {
 		runtime.Gosched() // callers that can run are about to join
 	}
@@ -121,6 +131,7 @@ func (q *queue) send(crowded bool) {
 		q.fly()
 	}
 	q.flying--
+	q.parked++
 }
 
 // fly sends the waiting calls. It gives up q.mu meanwhile.
@@ -196,7 +207,11 @@ func (q *queue) fail(err error) {
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.closed {
+		return
+	}
 	q.closed = true
+	close(q.wake)
 	q.fail(driver.ErrClosed)
 	for _, l := range q.lanes {
 		q.node.tasks.Go(l.close)
