@@ -16,11 +16,11 @@ type Progress struct {
 	Left int
 }
 
-// Build brings the documents that were last written by a program without one of
-// the indexes into all of them, and makes those indexes ready. If there are none,
-// it takes a round trip per partition, so call it whenever the program starts, and
-// again when the last older program has stopped. It does not wait for that: what
-// such a program writes during or after it leaves the indexes not ready.
+// Build makes the indexes ready: it brings in the documents that were last written
+// by a program without one of them, or with another function for it. If there are
+// none, it only reads a sample, so call it whenever the program starts, and again
+// when the last older program has stopped. It does not wait for that: what such a
+// program writes during or after it leaves the indexes not ready.
 //
 // Other reads and writes go on meanwhile, and so may other Builds. It works in
 // small steps, so one that is interrupted loses nothing. progress may be nil.
@@ -46,6 +46,9 @@ func (s scope) arrears(ctx context.Context, r tyke.Reader) (all []arrear, _ erro
 	var rosters []roster
 	err := s.read(ctx, r, tyke.Each(s.sites(), s.roster).Into(&rosters))
 	for i, roster := range rosters {
+		if roster, err = s.vet(ctx, r, s.site(i), roster); err != nil {
+			return nil, err
+		}
 		for _, signature := range roster.lacking(s.indexes...) {
 			all = append(all, arrear{s.site(i), signature})
 		}
@@ -95,13 +98,22 @@ func (s scope) catchUp(a arrear) task[string] {
 		}
 		moves := make([]move, len(ids))
 		for i, id := range ids {
-			if moves[i] = (move{id: id, from: stored[i], before: docs[i]}); docs[i] != nil {
-				moves[i].to = s.entriesFor(docs[i], stored[i].created())
-			}
+			moves[i] = s.renewal(id, docs[i], stored[i], stored[i])
 		}
 		writes, err := s.reindex(ctx, r, moves)
-		return nil, tyke.Atomic(append(writes, s.indexed.at(a.site, a.signature).Remove(ids...))...), err
+		return nil, tyke.Atomic(s.indexed.at(a.site, a.signature).Remove(ids...), tyke.Atomic(writes...)), err
 	}
+}
+
+// renewal indexes a document anew, of whose stored entries the indexes have those listed.
+func (l *layout) renewal(id string, doc any, stored, listed entries) move {
+	var to entries
+	if doc != nil {
+		to = l.entriesFor(doc, stored, stored.created())
+	}
+	m := newMove(id, listed, to, doc)
+	m.anew = true
+	return m
 }
 
 // strikeOff takes a signature off the roster if no document has it.
@@ -126,9 +138,10 @@ type chore struct {
 // A task is the read phase of a chore's transaction on some items.
 type task[E any] func(context.Context, tyke.Reader, []E) ([]Problem, tyke.Op, error)
 
+const batchSize = 100
+
 // inBatches runs a task on all items, and tells done of each transaction.
 func inBatches[E comparable](ctx context.Context, c *chore, items iter.Seq2[E, error], t task[E], done func(n int, found []Problem)) error {
-	const size = 100
 	var batch []E
 	seen := map[E]bool{} // a scan may repeat an item
 	for item, err := range items {
@@ -138,7 +151,7 @@ func inBatches[E comparable](ctx context.Context, c *chore, items iter.Seq2[E, e
 		if !seen[item] {
 			batch, seen[item] = append(batch, item), true
 		}
-		if len(batch) == size {
+		if len(batch) == batchSize {
 			if err := runBatch(ctx, c, batch, t, done); err != nil {
 				return err
 			}

@@ -89,7 +89,7 @@ func TestAChangedIndexFunction(t *testing.T) {
 	s.refused(documents.ErrNotReady, program(negated.Version(1)).First(negated.Version(1).All()))
 
 	c := program(negated)
-	s.refused(documents.ErrInconsistent, c.First(negated.All()))
+	s.refused(documents.ErrNotReady, c.First(negated.All()))
 	s.do(c.Update(1, setKarma(9))) // removes the entry that the old function made
 	report, err := c.Repair(t.Context(), s.db)
 	s.ok(err)

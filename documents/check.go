@@ -1,9 +1,11 @@
 package documents
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +34,7 @@ func (p Problem) String() string {
 
 // Check compares the indexes with the documents, and changes nothing. Other writes
 // may go on, and cause no false alarm. Its time grows with the collection and, on
-// Redis, with the whole database for each partition; its memory does not.
+// Redis, with the whole database; its memory does not.
 func (c Collection[ID, T]) Check(ctx context.Context, db *tyke.DB) (Report, error) {
 	return (&audit{scope: c.scope, chore: chore{db: db}}).run(ctx)
 }
@@ -53,16 +55,18 @@ func (c Collection[ID, T]) Repair(ctx context.Context, db *tyke.DB) (Report, err
 type audit struct {
 	scope
 	chore
-	repair bool
-	report Report
+	repair    bool
+	report    Report
+	accounted map[listing]bool // see account
 }
 
 func (a *audit) run(ctx context.Context) (Report, error) {
-	if err := a.read(ctx, a.db); err != nil {
-		return Report{}, err
+	if a.err != nil {
+		return Report{}, a.err
 	}
 	for _, site := range a.sites() {
 		for _, x := range append([]*index{creation}, a.indexes...) {
+			a.accounted = map[listing]bool{}
 			if err := inBatches(ctx, &a.chore, a.listings(ctx, site, x), a.strays(site, x), a.note); err != nil {
 				return a.report, err
 			}
@@ -71,11 +75,36 @@ func (a *audit) run(ctx context.Context) (Report, error) {
 		if err := inBatches(ctx, &a.chore, listed, a.inspect(site, true), a.note); err != nil {
 			return a.report, err
 		}
-		if err := inBatches(ctx, &a.chore, a.records.ids(ctx, a.db, site), a.inspect(site, false), a.note); err != nil {
-			return a.report, err
+	}
+	err := a.findUnlisted(ctx)
+	return a.report, cmp.Or(err, a.clash)
+}
+
+// findUnlisted inspects the documents that have no entries. It takes a walk over the
+// database, which serves all partitions.
+func (a *audit) findUnlisted(ctx context.Context) error {
+	waiting := map[string][]string{} // by site
+	flush := func(site string) error {
+		ids := slices.Compact(slices.Sorted(slices.Values(waiting[site]))) // a scan may repeat one
+		waiting[site] = nil
+		return runBatch(ctx, &a.chore, ids, a.inspect(site, false), a.note)
+	}
+	for key, err := range a.records.ids(ctx, a.db) {
+		if site, id := key.A, key.B; err == nil && site == a.siteOf(id) {
+			if waiting[site] = append(waiting[site], id); len(waiting[site]) == batchSize {
+				err = flush(site)
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return a.report, a.clash
+	for _, site := range a.sites() {
+		if err := flush(site); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *audit) note(_ int, found []Problem) {
@@ -125,17 +154,24 @@ func (a *audit) lists(site, index string, l listing) tyke.Query[bool] {
 // strays finds the listings that the stored entries do not account for.
 func (a *audit) strays(site string, x *index) task[listing] {
 	return func(ctx context.Context, r tyke.Reader, batch []listing) (found []Problem, _ tyke.Op, _ error) {
+		batch = slices.DeleteFunc(slices.Clone(batch), func(l listing) bool { return a.accounted[l] })
+		var ids []string
+		for _, l := range batch {
+			ids = append(ids, l.id)
+		}
+		ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 		var present []bool
 		var stored []entries
 		err := a.read(ctx, r,
 			tyke.Each(batch, func(l listing) tyke.Query[bool] { return a.lists(site, x.stored, l) }).Into(&present),
-			tyke.Each(batch, func(l listing) tyke.Query[entries] { return a.entries.at(site).At(l.id).Get().Or("") }).Into(&stored))
+			tyke.Each(ids, func(id string) tyke.Query[entries] { return a.entries.at(site).At(id).Get().Or(entries{}) }).Into(&stored))
 		if err != nil {
 			return nil, nil, err
 		}
+		due := a.account(x, ids, stored)
 		var writes []tyke.Op
 		for i, l := range batch {
-			if !present[i] || l.key != "" && stored[i].has(x.stored, l.key) && (x.unique || l.member == a.member(l.key, l.id)) {
+			if !present[i] || due[l] {
 				continue
 			}
 			switch found = append(found, a.problem(l.id, x.stored, "has a stray entry")); {
@@ -148,6 +184,30 @@ func (a *audit) strays(site string, x *index) task[listing] {
 		}
 		return found, tyke.Atomic(writes...), nil
 	}
+}
+
+// account returns the listings that some documents' entries call for. It remembers
+// those of documents with many, whose entries would otherwise be read for each.
+func (a *audit) account(x *index, ids []string, stored []entries) map[listing]bool {
+	const remembered = 1 << 18
+	if len(a.accounted) > remembered {
+		clear(a.accounted)
+	}
+	due := map[listing]bool{}
+	for i, id := range ids {
+		joined, _ := stored[i].keys(x.stored)
+		keys := strings.Split(joined, betweenKeys)
+		for _, key := range keys {
+			l := listing{key: key, id: id}
+			if !x.unique {
+				l.member = a.member(key, id)
+			}
+			if due[l] = key != ""; len(keys) > batchSize {
+				a.accounted[l] = due[l]
+			}
+		}
+	}
+	return due
 }
 
 // A dossier is all that is stored about one id.
@@ -172,11 +232,7 @@ func (a *audit) inspect(site string, withEntries bool) task[string] {
 		var moves []move
 		var writes []tyke.Op
 		for _, d := range dossiers {
-			m := move{id: d.id, before: d.doc, mend: true}
-			m.from = d.stored.keeping(func(index, key string) bool { return *d.listed[indexKey{index, key}] })
-			if d.doc != nil {
-				m.to = a.entriesFor(d.doc, d.stored.created())
-			}
+			m := a.renewal(d.id, d.doc, d.stored, d.stored.keeping(func(k indexKey) bool { return *d.listed[k] }))
 			problems := a.judge(d, m, roster)
 			if found = append(found, problems...); len(problems) > 0 || m.from != m.to {
 				moves = append(moves, m)
@@ -202,7 +258,7 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 	}
 	reads := []tyke.ReadOp{a.roster(site).Into(&roster)}
 	for i, id := range ids {
-		if (stored[i] != "") != withEntries {
+		if (stored[i].list != "") != withEntries {
 			continue
 		}
 		d := &dossier{id: id, stored: stored[i], listed: map[indexKey]*bool{}}
@@ -211,11 +267,13 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 			a.record(id).TTL().Or(0).Into(&d.ttl),
 			a.deadlines.at(site).Contains(id).Into(&d.deadline),
 			a.indexed.at(site, d.stored.signature()).Contains(id).Into(&d.signed))
-		for index, key := range d.stored.all() {
-			listed := new(bool)
-			d.listed[indexKey{index, key}] = listed
-			reads = append(reads, a.lists(site, index, listing{key, id, a.member(key, id)}).Into(listed))
+		for _, k := range d.stored.all() {
+			d.listed[k] = new(bool)
+			reads = append(reads, a.lists(site, k.index, listing{k.key, id, a.member(k.key, id)}).Into(d.listed[k]))
 		}
+	}
+	if len(all) == 0 {
+		return nil, "", nil
 	}
 	err := a.read(ctx, r, reads...)
 	return all, roster, err
@@ -225,14 +283,15 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 func (a *audit) judge(d *dossier, m move, roster roster) (found []Problem) {
 	add := func(index, what string) { found = append(found, a.problem(d.id, index, what)) }
 	switch {
-	case d.doc == nil && d.stored != "" && !d.deadline:
+	case d.doc == nil && d.stored.list != "" && !d.deadline:
 		add("", "the document is gone, but not its entries")
 	case d.doc == nil: // it has expired, or was deleted meanwhile
-	case d.stored == "":
+	case d.stored.list == "":
 		add("", "the document is in no index")
 	default:
 		for index, keys := range m.to.indexes() {
-			if d.stored.keys(index) != keys || m.from.keys(index) != keys {
+			stored, _ := d.stored.keys(index)
+			if listed, _ := m.from.keys(index); stored != keys || listed != keys {
 				add(index, "does not have the document's keys")
 			}
 		}

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/codec"
@@ -30,9 +28,8 @@ type definition[T any] struct {
 	documents recordsOf[T]
 
 	partitionCount int
-	ttl            time.Duration
 	generator      any
-	version        func(*T) uint64
+	version        *counter[T]
 	stamps         []stamp[T]
 	validators     []func(T) error
 	err            error
@@ -90,11 +87,7 @@ func defineMaps[ID comparable](schema *tyke.Schema, name, idField string, option
 			id, _ := (*doc)[idField].(ID)
 			return id
 		},
-		set: func(doc *map[string]any, id ID) {
-			own := make(map[string]any, len(*doc)+1)
-			maps.Copy(own, *doc)
-			own[idField], *doc = id, own
-		},
+		set: func(doc *map[string]any, id ID) { entryOf(idField).set(doc, id) },
 	})
 }
 
@@ -114,7 +107,7 @@ func define[ID comparable, T any](schema *tyke.Schema, name string, d *definitio
 	}
 	refuse(name, d.err)
 	d.declare(schema, name, d.partitionCount)
-	d.documents.family = declareFamily[tyke.Record[T]](schema, d.root, ":<id>")
+	d.documents.family = declareFamily[tyke.Record[T]](schema, &d.layout, ":<id>")
 	d.records = d.documents
 	return Collection[ID, T]{scope{layout: &d.layout}, d, id}
 }
@@ -201,21 +194,16 @@ func (r recordsOf[T]) load(s scope, ids []string) tyke.Query[[]any] {
 	})
 }
 
-func (r recordsOf[T]) ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error] {
-	if r.family.sited == nil {
-		return r.family.only.Scan(ctx, db)
-	}
-	return atSite(site, r.family.sited.Scan(ctx, db))
+func (r recordsOf[T]) peek(site, id string) tyke.Query[any] {
+	doc := tyke.Transform(r.family.at(site, id).Get(), func(doc T) (any, error) { return &doc, nil })
+	return doc.Catch(func(error) (any, error) { return nil, nil })
 }
 
-func atSite(site string, keys iter.Seq2[tyke.Params2[string, string], error]) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		for key, err := range keys {
-			if (err != nil || key.A == site) && !yield(key.B, err) {
-				return
-			}
-		}
+func (r recordsOf[T]) ids(ctx context.Context, db *tyke.DB) iter.Seq2[tyke.Params2[string, string], error] {
+	if r.family.sited != nil {
+		return r.family.sited.Scan(ctx, db)
 	}
+	return mapped(r.family.only.Scan(ctx, db), func(id string) tyke.Params2[string, string] { return tyke.Params2[string, string]{B: id} })
 }
 
 // idIn returns the id in a key's name.

@@ -17,11 +17,11 @@ var (
 	// ErrStale means that a document's [Version] is not the stored one.
 	ErrStale = errors.New("the document has changed since it was read")
 	// ErrNotReady means that an index lacks some documents, which were last
-	// written by a program without it.
+	// written by a program without it, or with another function for it.
 	ErrNotReady = errors.New("not ready; run Build")
-	// ErrInconsistent means that an index entry is not what its function gives
-	// for the document: one of the two was changed behind the collection's back.
-	ErrInconsistent = errors.New("does not match its document; give a changed index a new Version, or run Repair")
+	// ErrInconsistent means that an index has an entry which the collection did not
+	// make: its keys were changed behind its back.
+	ErrInconsistent = errors.New("has a stray entry; run Repair")
 	// ErrCursor means that a cursor is damaged, or that of another filter,
 	// collection or tenant. It is a [tyke.ErrInvalid].
 	ErrCursor = fmt.Errorf("%w: the cursor is damaged, or belongs to another query", tyke.ErrInvalid)

@@ -46,22 +46,22 @@ func (c Collection[ID, T]) Persist(id ID) tyke.Command[bool] {
 // deadline, and [tyke.ErrNotFound] if it is missing.
 func (c Collection[ID, T]) TTL(id ID) tyke.Query[time.Duration] {
 	text, err := c.text(id)
-	return verified(c.scope, c.record(text).TTL(), err)
+	return unless(c.record(text).TTL(), err)
 }
 
 // Reclaim removes the index entries of expired documents, and returns for how many.
 // Writes that set deadlines, and queries that meet many such entries, do the same
 // in passing, so it is needed only to free the memory of an idle collection.
 func (c Collection[ID, T]) Reclaim(ctx context.Context, db *tyke.DB) (int, error) {
-	if err := c.scope.read(ctx, db); err != nil {
-		return 0, err
+	if c.scope.err != nil {
+		return 0, c.scope.err
 	}
 	return c.scope.reclaimAll(ctx, db)
 }
 
 func (c Collection[ID, T]) retime(id ID, write func(text string) tyke.Op) tyke.Command[bool] {
 	text, err := c.text(id)
-	exists := verified(c.scope, c.record(text).Exists(), err)
+	exists := unless(c.record(text).Exists(), err)
 	return tyke.Compute(func(ctx context.Context, r tyke.Reader) (bool, tyke.Op, error) {
 		if found, err := exists.Do(ctx, r); err != nil || !found {
 			return false, nil, err

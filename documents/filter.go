@@ -3,7 +3,6 @@ package documents
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // A Filter selects documents, in an order. The indexes make filters, and the zero
@@ -52,7 +51,6 @@ const (
 	within
 	allOf
 	anyOf
-	among // is anyOf for single keys of the span's index, in order
 )
 
 // A span is the keys of an index from low up to, but not including, high.
@@ -67,10 +65,8 @@ func (s span) holds(key string) bool { return s.low <= key && (s.high == "" || k
 // of them to hold each document that meets it.
 func (c condition) spans(all []span, leading bool) []span {
 	switch {
-	case c.join == everything:
-		return append(all, span{index: creation.stored})
-	case c.join == within:
-		return append(all, c.span)
+	case c.join == everything, c.join == within:
+		return append(all, c.own())
 	case c.join == allOf && leading:
 		return c.operands[0].spans(all, leading)
 	}
@@ -80,21 +76,15 @@ func (c condition) spans(all []span, leading bool) []span {
 	return all
 }
 
-// met reports whether a document with those keys in each index meets the condition.
-func (c condition) met(keys map[string][]string) bool {
-	switch c.join {
-	case within:
-		return slices.ContainsFunc(keys[c.span.index], c.span.holds)
-	case allOf:
-		return !slices.ContainsFunc(c.operands, func(o condition) bool { return !o.met(keys) })
-	case anyOf:
-		return slices.ContainsFunc(c.operands, func(o condition) bool { return o.met(keys) })
-	case among:
-		return slices.ContainsFunc(keys[c.span.index], func(key string) bool {
-			_, found := slices.BinarySearchFunc(c.operands, key, func(o condition, key string) int { return strings.Compare(o.span.low, key) })
-			return found
-		})
-	default:
-		return true
+// own returns the span of a condition without operands.
+func (c condition) own() span {
+	if c.join == everything {
+		return span{index: creation.stored}
 	}
+	return c.span
+}
+
+// narrows reports whether a document in the leading spans can fail the condition.
+func (c condition) narrows() bool {
+	return c.join == allOf || slices.ContainsFunc(c.operands, condition.narrows)
 }

@@ -43,6 +43,7 @@ func TestStoredFormat(t *testing.T) {
 		contents[2], _ = sets(key).Get().Do(t.Context(), s.db)
 		contents[3], _ = zets(key).Get().Do(t.Context(), s.db)
 		line := strings.NewReplacer("map[]", "", "[]", "", "\x00", "⁰", "\x01", "¹", "\x02", "²", "\x03", "³").Replace(fmt.Sprintf("%s = %v%v%v%v", key, contents[0], contents[1], contents[2], contents[3]))
+		line = regexp.MustCompile(`#\w+`).ReplaceAllString(line, "#NAME")
 		got = append(got, regexp.MustCompile(`p\d{16}`).ReplaceAllString(line, "NOW"))
 	}
 	slices.Sort(got)
@@ -59,9 +60,9 @@ func TestStoredFormat(t *testing.T) {
 		"{users}:indexed:" + signature + " = [1]",
 		"{users}:meta:deadlines = [{1 4e+15}]",
 		"{users}:meta:entries = map[1:created¹NOW⁰a0⁰²email.text.unique¹ada⁰²karma.int¹Y57⁰²tag.text.each¹a³0⁰¹go⁰" +
-			"²x.bool.float64.time.v2¹true⁰bff8000000000000⁰j1700000000.000000005⁰]",
+			"²x.bool.float64.time.v2¹true⁰bff8000000000000⁰j1700000000.000000005⁰²²0 0 31]",
 		"{users}:meta:ids = 1",
-		"{users}:meta:signatures = " + signature,
+		"{users}:meta:signatures = #NAME " + signature,
 		"{users}:unique:email.text.unique = map[ada⁰:1]",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -38,6 +38,7 @@ var (
 	byPlace = documents.Ordered("place", func(u User) cityKarma { return cityKarma{u.City, u.Karma} }).Where(func(u User) bool { return u.City != "" })
 
 	everyone = documents.All[User]()
+	longAgo  = time.Unix(1, 0)
 )
 
 // program declares the users as one version of a program would.

@@ -112,9 +112,6 @@ func (c Collection[ID, T]) nextIDs(ctx context.Context, r tyke.Reader, n int) (i
 // draw gives assign n consecutive numbers that no document has as its id. Where
 // documents were inserted with ids of their own, it passes them in growing leaps.
 func (s scope) draw(ctx context.Context, r tyke.Reader, n int, assign func(i int, number int64) (id string, _ error)) error {
-	if _, err := s.partitions.Record().Do(ctx, r); err != nil {
-		return err
-	}
 	for leap := 0; ; leap = 2*leap + 1 {
 		first, err := s.sequence.at(s.site(0)).Reserve(leap+n).Do(ctx, r)
 		if err != nil {

@@ -18,16 +18,26 @@ type index struct {
 	several     bool // a document may have several keys
 	provisional bool
 
-	// keys returns the sorted, distinct keys of a *T.
-	keys func(doc any) []string
+	// appendKeys appends the sorted, distinct keys of a *T, each after betweenKeys.
+	appendKeys func(b []byte, doc any) []byte
+}
+
+func (x *index) keys(doc any) []string {
+	return strings.Split(string(x.appendKeys(nil, doc)), betweenKeys)[1:]
+}
+
+// gives reports whether a *T has those joined keys. It may use and grow scratch.
+func (x *index) gives(doc any, keys string, scratch *[]byte) bool {
+	if scratch == nil {
+		scratch = new(make([]byte, 0, len(keys)+1))
+	}
+	*scratch = x.appendKeys((*scratch)[:0], doc)
+	return string((*scratch)[min(len(*scratch), 1):]) == keys
 }
 
 // creation orders the documents of every collection. Its key is no function of
 // the document, but is given at the insert; to a filter, it is empty.
-var (
-	creation = &index{name: "created", stored: "created", keys: func(any) []string { return emptyKey }}
-	emptyKey = []string{""}
-)
+var creation = &index{name: "created", stored: "created", appendKeys: func(b []byte, _ any) []byte { return append(b, betweenKeys...) }}
 
 const uniqueMark = ".unique"
 
@@ -65,14 +75,21 @@ func isUnique(stored string) bool { return strings.HasSuffix(stored, uniqueMark)
 
 func single[T, K any](x index, key func(T) K) index {
 	x = x.declare(reflect.TypeFor[K]())
-	x.keys = func(doc any) []string { return []string{encodeKey(x.parts, new(key(*doc.(*T))))} }
+	x.appendKeys = func(b []byte, doc any) []byte {
+		return appendKey(append(b, betweenKeys...), x.parts, new(key(*doc.(*T))))
+	}
 	return x
 }
 
 func several[T, K any](x index, keys func(T) []K) index {
 	x.several = true
 	x = x.declare(reflect.TypeFor[K]())
-	x.keys = func(doc any) []string { return sortedKeys(x.parts, keys(*doc.(*T))) }
+	x.appendKeys = func(b []byte, doc any) []byte {
+		for _, key := range sortedKeys(x.parts, keys(*doc.(*T))) {
+			b = append(append(b, betweenKeys...), key...)
+		}
+		return b
+	}
 	return x
 }
 
@@ -86,12 +103,12 @@ func sortedKeys[K any](parts []part, keys []K) []string {
 }
 
 func sparse[T any](x index, include func(T) bool) index {
-	keys := x.keys
-	x.keys = func(doc any) []string {
+	appendKeys := x.appendKeys
+	x.appendKeys = func(b []byte, doc any) []byte {
 		if !include(*doc.(*T)) {
-			return nil
+			return b
 		}
-		return keys(doc)
+		return appendKeys(b, doc)
 	}
 	return x
 }
@@ -114,7 +131,7 @@ func (l lookup[T, K]) Is(key K) Filter[T] { return l.starting(l.encode(key)) }
 
 // In selects the documents that have any of the keys, in the order of the index.
 func (l lookup[T, K]) In(keys ...K) Filter[T] {
-	f := Filter[T]{condition: condition{join: among, span: span{index: l.index.stored}}}
+	f := Filter[T]{condition: condition{join: anyOf}}
 	for _, key := range sortedKeys(l.index.parts, keys) {
 		f.condition.operands = append(f.condition.operands, l.starting(key).condition)
 	}
@@ -148,7 +165,9 @@ func (x UniqueIndex[T, K]) Where(include func(T) bool) UniqueIndex[T, K] {
 }
 
 // Version returns the index under another stored name, so that it is built anew.
-// Raise it whenever the index's functions change. It starts at 0.
+// Raise it whenever the index's functions change: without that, a change is found
+// only if it alters the keys of a document that is sampled, read or written.
+// It starts at 0.
 func (x UniqueIndex[T, K]) Version(n int) UniqueIndex[T, K] {
 	x.index = x.index.withVersion(n)
 	return x

@@ -24,7 +24,10 @@ type layout struct {
 	partitions partition.Layout
 	indexes    []*index // sorted by stored name
 	records    records
-	ranks      atomic.Int64 // see createdAt
+	ttl        time.Duration // of each new document, or 0
+	ranks      atomic.Int64  // see createdAt
+	vetted     vetted
+	versionOf  func(doc any) uint64 // of a *T; nil without a [Version]
 
 	ordered   family[tyke.SortedSet[string]]    // by index: members, all of score 0
 	unique    family[tyke.Hash[string, string]] // by index: the id for each key
@@ -33,6 +36,8 @@ type layout struct {
 	rosters   fixed[tyke.Value[roster]]
 	deadlines fixed[tyke.SortedSet[string]] // ids, scored in Unix microseconds
 	sequence  fixed[tyke.Sequence]
+	retired   fixed[tyke.Hash[string, uint64]] // by id; see version.go
+	floors    fixed[tyke.Number[uint64]]
 }
 
 // records gives access to the documents themselves.
@@ -40,7 +45,10 @@ type records interface {
 	at(site, id string) record
 	// load reads a *T for each id, or nil for a missing one.
 	load(s scope, ids []string) tyke.Query[[]any]
-	ids(ctx context.Context, db *tyke.DB, site string) iter.Seq2[string, error]
+	// peek reads a *T, or nil if the document is missing or does not decode.
+	peek(site, id string) tyke.Query[any]
+	// ids yields the site and the id of each document of every tenant.
+	ids(ctx context.Context, db *tyke.DB) iter.Seq2[tyke.Params2[string, string], error]
 }
 
 // A record is a [tyke.Record] of any type.
@@ -62,13 +70,15 @@ func (l *layout) declare(schema *tyke.Schema, name string, partitions int) {
 	if !strings.Contains(name, "{") {
 		l.root = "{" + l.root + "}"
 	}
-	l.ordered = declareFamily[tyke.SortedSet[string]](schema, l.root, ":index:<index>")
-	l.unique = declareFamily[tyke.Hash[string, string]](schema, l.root, ":unique:<index>")
-	l.indexed = declareFamily[tyke.Set[string]](schema, l.root, ":indexed:<signature>")
-	l.entries = declareFixed[tyke.Hash[string, entries]](schema, l.root, ":meta:entries")
-	l.rosters = declareFixed[tyke.Value[roster]](schema, l.root, ":meta:signatures")
-	l.deadlines = declareFixed[tyke.SortedSet[string]](schema, l.root, ":meta:deadlines")
-	l.sequence = declareFixed[tyke.Sequence](schema, l.root, ":meta:ids")
+	l.ordered = declareFamily[tyke.SortedSet[string]](schema, l, ":index:<index>")
+	l.unique = declareFamily[tyke.Hash[string, string]](schema, l, ":unique:<index>")
+	l.indexed = declareFamily[tyke.Set[string]](schema, l, ":indexed:<signature>")
+	l.entries = declareFixed[tyke.Hash[string, entries]](schema, l, ":meta:entries", tyke.Codec[entries](entriesCodec{}))
+	l.rosters = declareFixed[tyke.Value[roster]](schema, l, ":meta:signatures")
+	l.deadlines = declareFixed[tyke.SortedSet[string]](schema, l, ":meta:deadlines")
+	l.sequence = declareFixed[tyke.Sequence](schema, l, ":meta:ids")
+	l.retired = declareFixed[tyke.Hash[string, uint64]](schema, l, ":meta:retired")
+	l.floors = declareFixed[tyke.Number[uint64]](schema, l, ":meta:floor")
 }
 
 // A fixed is a key at each site. One of its fields is set.
@@ -77,11 +87,11 @@ type fixed[S tyke.Shape] struct {
 	sited tyke.Family[string, S]
 }
 
-func declareFixed[S tyke.Shape](schema *tyke.Schema, root, suffix string) fixed[S] {
-	if strings.Contains(root, "<") {
-		return fixed[S]{sited: tyke.Key1[string, S](schema, root+suffix)}
+func declareFixed[S tyke.Shape](schema *tyke.Schema, l *layout, suffix string, options ...tyke.KeyOption) fixed[S] {
+	if options = append(options, l.partitions.Guard()); strings.Contains(l.root, "<") {
+		return fixed[S]{sited: tyke.Key1[string, S](schema, l.root+suffix, options...)}
 	}
-	return fixed[S]{only: tyke.Key[S](schema, root+suffix)}
+	return fixed[S]{only: tyke.Key[S](schema, l.root+suffix, options...)}
 }
 
 func (f *fixed[S]) at(site string) S {
@@ -97,11 +107,11 @@ type family[S tyke.Shape] struct {
 	sited tyke.Family2[string, string, S]
 }
 
-func declareFamily[S tyke.Shape](schema *tyke.Schema, root, suffix string) family[S] {
-	if strings.Contains(root, "<") {
-		return family[S]{sited: tyke.Key2[string, string, S](schema, root+suffix)}
+func declareFamily[S tyke.Shape](schema *tyke.Schema, l *layout, suffix string) family[S] {
+	if strings.Contains(l.root, "<") {
+		return family[S]{sited: tyke.Key2[string, string, S](schema, l.root+suffix, l.partitions.Guard())}
 	}
-	return family[S]{only: tyke.Key1[string, S](schema, root+suffix)}
+	return family[S]{only: tyke.Key1[string, S](schema, l.root+suffix, l.partitions.Guard())}
 }
 
 func (f family[S]) at(site, name string) S {
@@ -111,21 +121,33 @@ func (f family[S]) at(site, name string) S {
 	return f.only(name)
 }
 
-// member returns what an ordered index holds for a document's key. Before an
-// integer id stands a letter for its length, so that 9 sorts before 10.
+// member returns what an ordered index holds for a document's key. An integer id
+// takes the form that appendInt gives, so that ids sort by their value.
 func (l *layout) member(key, id string) string {
 	b := append(make([]byte, 0, 64), key...)
-	if l.numericIDs {
-		b = append(b, byte('a'+min(len(id)-1, 'z'-'a')))
+	if !l.numericIDs {
+		return string(appendText(b, id))
 	}
-	return string(appendText(b, id))
+	digits, negative := strings.CutPrefix(id, "-")
+	more := byte(min(max(len(digits), 1)-1, 'z'-'a'))
+	if b = appendText(append(b, 'a'+more), digits); negative {
+		b[len(key)] = 'Z' - more
+		mirror(b[len(key)+1:])
+	}
+	return string(b)
 }
 
 // split is the reverse of member.
 func (l *layout) split(member string) (key, id string) {
-	at := strings.LastIndex(member, endOfPart) + 1
-	if key, id = member[:at], member[at:]; l.numericIDs && id != "" {
+	at := strings.LastIndexByte(member, endOfPart[0]) + 1
+	switch key, id = member[:at], member[at:]; {
+	case !l.numericIDs || id == "":
+	case id[0] >= 'a':
 		id = id[1:]
+	default:
+		b := []byte("-" + id[1:])
+		mirror(b)
+		id = string(b)
 	}
 	if strings.IndexByte(id, escape) >= 0 {
 		id = unescaper.Replace(id)
@@ -179,17 +201,20 @@ func (s scope) load(ids []string, docs *[]any) tyke.ReadOp {
 
 // entriesOf reads the entries of a document, which are empty if it has none.
 func (s scope) entriesOf(id string) tyke.Query[entries] {
-	return s.entries.at(s.siteOf(id)).At(id).Get().Or("")
+	return s.entries.at(s.siteOf(id)).At(id).Get().Or(entries{})
 }
 
 // read runs the reads in one round trip, as one snapshot per slot.
 func (s scope) read(ctx context.Context, r tyke.Reader, reads ...tyke.ReadOp) error {
-	if s.err != nil {
+	if s.err != nil || len(reads) == 0 {
 		return s.err
 	}
-	_, err := tyke.Each([][]tyke.ReadOp{reads}, func(reads []tyke.ReadOp) tyke.Query[struct{}] {
-		return tyke.Gather(func(*struct{}) []tyke.ReadOp { return append(reads, s.partitions.Verify()) })
-	}).Do(ctx, r)
+	all := tyke.Gather(func(*struct{}) []tyke.ReadOp { return reads })
+	if s.partitions.Len() == 1 {
+		_, err := all.Do(ctx, r)
+		return err
+	}
+	_, err := tyke.Each([]int{0}, func(int) tyke.Query[struct{}] { return all }).Do(ctx, r) // which may span slots
 	return err
 }
 

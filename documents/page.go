@@ -13,43 +13,35 @@ const (
 	widest = 1024
 	// stride is the size of the pages of a long walk.
 	stride = 255
-	// exactTries is how often a page is read again for documents that enter it.
-	exactTries = 3
+	// mostCounts is how many ranges one step counts.
+	mostCounts = 10_000
 	// manyExpired is how many expired documents make a query reclaim them.
 	manyExpired = 128
 )
 
 // page returns the first size results after a position, and whether more may follow.
-//
-// No one read gives entries and their documents. So it reads a window of entries,
-// and then the window again with those documents; that is a snapshot if no other
-// document has entered. If some enter every time, it leaves them out, as a cursor
-// would that had passed just before.
+// It widens its snapshot until that holds enough, or else goes on with another.
 func (s *search) page(ctx context.Context, r tyke.Reader, from position, size int) (hits []hit, more bool, _ error) {
-	var earlier window
-	width, tries := size+1, 0
-	settled := map[string]bool{} // the ids of the hits before from
-	for {
-		w, err := s.window(ctx, r, from, width, earlier)
+	var settled map[string]bool // the ids of the hits before from
+	for width := size + 1; ; {
+		w, err := s.snapshot(ctx, r, from, width)
 		if err != nil {
 			return nil, false, err
 		}
-		hits = slices.Grow(hits[:len(settled)], min(size, len(earlier.hits)))
-		reached, whole, expired, profiles := from, true, 0, map[string]profile{}
+		if hits = hits[:len(settled)]; len(hits) == 0 {
+			hits = w.hits[:0]
+		}
+		reached, expired, judge := from, 0, judge{search: s}
 		for _, h := range w.hits {
-			if !h.read && (tries < exactTries || !s.covers(earlier, h)) {
-				whole = false
-				break
-			}
-			if reached = h.position; h.read && h.doc == nil {
+			if reached = h.position; h.doc == nil {
 				expired++
 			}
 			if h.doc == nil || settled[h.id] {
 				continue
 			}
-			switch selected, err := s.selects(h, profiles); {
-			case err != nil:
-				return nil, false, err
+			switch selected, sound := judge.selects(h); {
+			case !sound:
+				return nil, false, s.unsound(ctx, r, h)
 			case selected && len(hits) == size:
 				return hits, true, nil
 			case selected:
@@ -59,28 +51,20 @@ func (s *search) page(ctx context.Context, r tyke.Reader, from position, size in
 		if expired >= manyExpired {
 			_, _ = s.reclaimAll(ctx, r) // only saves later work
 		}
-		if done := whole && w.last; done || len(hits) == size {
-			return hits, !done, nil
+		if w.last || len(hits) == size {
+			return hits, !w.last, nil
 		}
-		switch {
-		case earlier.hits == nil: // w was a first look
-		case !whole && tries < exactTries:
-			tries++
-		case width < widest:
-			width, w = min(4*width, widest), window{}
-		default:
-			for _, h := range hits {
-				settled[h.id] = true
-			}
-			from, w = reached, window{}
+		if width < widest {
+			width = min(4*width, widest)
+			continue
 		}
-		earlier = w
+		if from = reached; settled == nil {
+			settled = map[string]bool{}
+		}
+		for _, h := range hits[len(settled):] {
+			settled[h.id] = true
+		}
 	}
-}
-
-// covers reports whether w would have held h, had its entry been there.
-func (s *search) covers(w window, h hit) bool {
-	return w.last || len(w.hits) > 0 && s.compare(h.position, w.hits[len(w.hits)-1].position) < 0
 }
 
 // pass walks over up to n results, and returns how many, and the last one's position.
@@ -88,7 +72,7 @@ func (s *search) pass(ctx context.Context, r tyke.Reader, n int) (passed int, at
 	for more := true; more && passed < n; {
 		var hits []hit
 		var err error
-		if hits, more, err = s.page(ctx, r, at, min(n-passed, stride)); err != nil {
+		if hits, more, err = s.page(ctx, r, at, min(n-passed, widest-1)); err != nil {
 			return 0, at, err
 		}
 		if passed += len(hits); len(hits) > 0 {
@@ -99,20 +83,24 @@ func (s *search) pass(ctx context.Context, r tyke.Reader, n int) (passed int, at
 }
 
 // countable reports whether the server can count and skip the search's results.
-func (s *search) countable() bool { return s.plain() && !s.needs[0].unique }
+func (s *search) countable() bool {
+	return s.plain() && !s.needs[0].unique && len(s.scans)*s.partitions.Len() <= mostCounts
+}
 
 func (s *search) count(ctx context.Context, r tyke.Reader) (int, error) {
 	if !s.countable() {
 		n, _, err := s.pass(ctx, r, math.MaxInt)
 		return n, err
 	}
-	counts := make([]int, s.partitions.Len())
-	var reads []tyke.ReadOp
-	for i, site := range s.sites() {
-		set, bounds := s.bounds(site, s.scans[0], position{})
-		reads = append(reads, set.Count(bounds).Into(&counts[i]))
+	var counts []int
+	var ranges []tyke.Query[int]
+	for _, site := range s.sites() {
+		for _, scan := range s.scans {
+			set, bounds := s.bounds(site, scan, position{})
+			ranges = append(ranges, set.Count(bounds))
+		}
 	}
-	expired, err := s.readWithExpired(ctx, r, reads)
+	expired, err := s.readWithExpired(ctx, r, []tyke.ReadOp{tyke.Each(ranges, func(q tyke.Query[int]) tyke.Query[int] { return q }).Into(&counts)})
 	if err != nil {
 		return 0, err
 	}
@@ -128,7 +116,7 @@ func sum(counts []int) (total int) {
 
 // seek returns the position of the n-th result, if there are that many.
 func (s *search) seek(ctx context.Context, r tyke.Reader, n int) (at position, found bool, _ error) {
-	if n == 0 || !s.countable() || s.partitions.Len() > 1 {
+	if n == 0 || !s.countable() || len(s.scans)*s.partitions.Len() > 1 {
 		passed, at, err := s.pass(ctx, r, n)
 		return at, passed == n, err
 	}
@@ -155,7 +143,7 @@ func (s *search) seek(ctx context.Context, r tyke.Reader, n int) (at position, f
 }
 
 // readWithExpired runs reads on a countable search, and returns the positions of
-// the expired documents that its scan holds in the same snapshot.
+// the expired documents that its scans hold in the same snapshot.
 func (s *search) readWithExpired(ctx context.Context, r tyke.Reader, reads []tyke.ReadOp) (expired []position, _ error) {
 	sites := s.sites()
 	counts, lists := make([]int, len(sites)), make([][]string, len(sites))
@@ -179,7 +167,8 @@ func (s *search) readWithExpired(ctx context.Context, r tyke.Reader, reads []tyk
 		return nil, err
 	}
 	for i, id := range ids {
-		if key := found[i].entries.keys(s.scans[0].index); !found[i].exists && key != "" && s.scans[0].holds(key) {
+		key, _ := found[i].entries.keys(s.needs[0].stored)
+		if _, held := s.scans.locate(0, key); held && !found[i].exists && key != "" {
 			expired = append(expired, position{member: s.member(key, id)})
 		}
 	}

@@ -176,30 +176,6 @@ func TestPagesUnderSteadyWrites(t *testing.T) {
 	})
 }
 
-type afterEach func()
-
-func (f afterEach) Trace(context.Context, tyke.Event) { f() }
-
-// A tracer runs after each of a page's reads, so it can play the worst of writers.
-func TestAPageEndsThoughEveryReadMeetsANewDocument(t *testing.T) {
-	t.Parallel()
-	data, c := testbackend.Redis.New(t), program()
-	s, inserted := session{t, data.Open(t)}, 0
-	s.do(c.InsertMany(crowd(20)))
-	meddled := data.Open(t, tyke.Trace(afterEach(func() {
-		inserted++
-		s.do(c.Insert(User{ID: UserID(100 + inserted)}))
-	})))
-	page := ask(session{t, meddled}, c.Page(everyone.Desc(), "", 20))
-	s.equal(len(page.Items), 20)
-	old := slices.DeleteFunc(idsOf(page.Items), func(id UserID) bool { return id > 20 })
-	old = append(old, idsOf(ask(s, c.Page(everyone.Desc(), page.Next, 20)).Items)...)
-	slices.Reverse(old)
-	if s.equal(old, idsOf(crowd(20))); inserted < 5 || inserted > 12 {
-		t.Errorf("the page took %d reads", inserted)
-	}
-}
-
 func TestTheLastPageIsAsFastAsTheFirst(t *testing.T) {
 	total := 2000
 	if soaking() {
@@ -264,4 +240,12 @@ func TestADocumentWithManyKeysIsNotTestedForEach(t *testing.T) {
 	if s.equal(ask(s, c.Count(counted.All())), 1); calls > 20 {
 		t.Errorf("the index function ran %d times", calls)
 	}
+}
+
+func TestEqualKeysFollowTheirIDs(t *testing.T) {
+	s, c := inMemory(t), program(byEmail, byKarma)
+	ids := []UserID{math.MinInt64, -100, -42, -10, -9, -1, 1, 9, 10, math.MaxInt64}
+	s.do(tyke.ForEach(ids, func(id UserID) tyke.Op { return c.Insert(User{ID: id}) }))
+	s.selects(c, byKarma.Is(0), ids...)
+	s.sound(c)
 }

@@ -31,7 +31,7 @@ func (c Collection[ID, T]) Key(id ID) string {
 // Get returns a document, or [tyke.ErrNotFound], in one round trip.
 func (c Collection[ID, T]) Get(id ID) tyke.Query[T] {
 	text, err := c.text(id)
-	return verified(c.scope, c.record(text).Get(), err)
+	return unless(c.record(text).Get(), err)
 }
 
 // GetByKey is Get for a name that Key returned. One of another collection or
@@ -41,7 +41,7 @@ func (c Collection[ID, T]) GetByKey(key string) tyke.Query[T] {
 	if err == nil && c.record(id).Key() != key {
 		err = blame(key, invalid("the key is that of another tenant or partition"))
 	}
-	return verified(c.scope, c.record(id).Get(), cmp.Or(c.scope.err, err))
+	return unless(c.record(id).Get(), cmp.Or(c.scope.err, err))
 }
 
 // GetMany returns those of the documents that exist, in the order of ids and in
@@ -67,21 +67,21 @@ func (c Collection[ID, T]) GetMany(ids []ID) tyke.Query[[]T] {
 // Exists reports whether there is a document.
 func (c Collection[ID, T]) Exists(id ID) tyke.Query[bool] {
 	text, err := c.text(id)
-	return verified(c.scope, c.record(text).Exists(), err)
+	return unless(c.record(text).Exists(), err)
 }
 
 // MustExist stops its step with [tyke.ErrCheckFailed] unless there is a document.
 func (c Collection[ID, T]) MustExist(id ID) tyke.Action {
 	text, err := c.text(id)
-	return tyke.Atomic(verified(c.scope, tyke.Query[bool]{}, err), c.record(text).MustExist())
+	return tyke.Atomic(unless(tyke.Query[bool]{}, err), c.record(text).MustExist())
 }
 
-// verified is q for data with the declared partitions, unless there is an error.
-func verified[T any](s scope, q tyke.Query[T], err error) tyke.Query[T] {
+// unless is q, or else fails with err.
+func unless[T any](q tyke.Query[T], err error) tyke.Query[T] {
 	if err != nil {
 		return failing[T](err)
 	}
-	return tyke.Gather(func(v *T) []tyke.ReadOp { return []tyke.ReadOp{s.partitions.Verify(), q.Into(v)} })
+	return q
 }
 
 func failing[T any](err error) tyke.Query[T] {
@@ -105,12 +105,19 @@ func (c Collection[ID, T]) First(f Filter[T]) tyke.Query[T] {
 // cursor is empty, or the Next of a page of the same filter; any other is
 // [ErrCursor]. It takes two round trips, however deep the cursor is.
 //
+// It holds what f selected at one moment, unless it has to pass over more than
+// 1,024 documents. If writers keep it from finding one for a minute, it gives
+// [tyke.ErrConflict].
+//
 // A walk from page to page gives each document once, whatever else is written,
 // provided that the document is there throughout and keeps its index key.
 func (c Collection[ID, T]) Page(f Filter[T], cursor string, size int) tyke.Query[Page[T]] {
 	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (Page[T], error) {
-		from, err := s.seal().open(cursor)
-		if err = cmp.Or(err, checkPage(1, size)); err != nil {
+		from, err := position{}, checkPage(1, size)
+		if cursor != "" && err == nil {
+			from, err = s.seal().open(cursor)
+		}
+		if err != nil {
 			return Page[T]{}, blame(s.key(), err)
 		}
 		return pageFrom[T](ctx, r, s, from, size)
@@ -181,8 +188,8 @@ func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) i
 // Len returns the number of documents, in one round trip unless some have just expired.
 func (c Collection[ID, T]) Len() tyke.Query[int] { return c.Count(All[T]()) }
 
-// Count returns how many documents f selects. For one range of an index made by
-// [Ordered], it costs what Len does. For any other filter it walks the pages.
+// Count returns how many documents f selects. For ranges and keys of one index made
+// by [Ordered], it costs what Len does. For any other filter it walks the pages.
 func (c Collection[ID, T]) Count(f Filter[T]) tyke.Query[int] {
 	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (int, error) { return s.count(ctx, r) })
 }

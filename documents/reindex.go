@@ -10,11 +10,23 @@ import (
 // A move takes a document from one set of index entries to another. Either may be
 // empty. The indexes hold exactly what the stored entries list, at all times.
 type move struct {
-	id       string
-	from, to entries
-	before   any  // the stored *T, or nil if the move makes or removes the document
-	mend     bool // write the entries and their signature even if they look right
+	id             string
+	from, to       entries
+	dropped, added []indexKey
+	before         any  // the stored *T, or nil if the move makes or removes the document
+	anew           bool // write the entries and their signature even if they look right
 }
+
+func newMove(id string, from, to entries, before any) move {
+	m := move{id: id, from: from, to: to, before: before}
+	if from.list != to.list {
+		m.dropped, _ = from.without(to)
+		m.added, m.to.fresh = to.without(from)
+	}
+	return m
+}
+
+func (m *move) resigns() bool { return m.anew || !m.from.signedAs(m.to) }
 
 // reindex returns the writes that make the moves, after the reads that they need.
 // No two moves have one id.
@@ -23,86 +35,132 @@ func (s scope) reindex(ctx context.Context, r tyke.Reader, moves []move) ([]tyke
 	if err != nil {
 		return nil, err
 	}
-	var reads []tyke.ReadOp
+	var sites []string // those whose roster matters
+	var suspects []*move
+	for i := range moves {
+		m, site := &moves[i], s.siteOf(moves[i].id)
+		drift := s.showsDrift(m, "")
+		if m.to.list != "" && (drift || len(claims) > 0 || m.resigns()) && !slices.Contains(sites, site) {
+			sites = append(sites, site)
+		}
+		if drift {
+			suspects = append(suspects, m)
+		}
+	}
+	if len(sites) == 0 {
+		return s.writes(moves), nil
+	}
+
+	var rosters []roster
+	reads := append(make([]tyke.ReadOp, 0, len(claims)+1), tyke.Each(sites, s.roster).Into(&rosters))
 	for i := range claims {
 		reads = append(reads, s.holderOf(claims[i].index.stored, claims[i].key).Into(&claims[i].holder))
 	}
-	var signature string // this program's, if a document gets it now
-	rosters := map[string]*roster{}
-	for _, m := range moves {
-		if m.to == "" || len(claims) == 0 && !m.resigns() {
-			continue
-		}
-		if site := s.siteOf(m.id); rosters[site] == nil {
-			signature, rosters[site] = m.to.signature(), new(roster)
-			reads = append(reads, s.roster(site).Into(rosters[site]))
-		}
+	if err := s.read(ctx, r, reads...); err != nil {
+		return nil, err
 	}
-	if len(reads) > 0 {
-		if err := s.read(ctx, r, reads...); err != nil {
+	var enrolments []tyke.Op
+	for i, site := range sites {
+		var ids []string
+		for _, m := range suspects {
+			if s.siteOf(m.id) == site && s.showsDrift(m, rosters[i]) {
+				ids = append(ids, m.id)
+			}
+		}
+		if rosters[i], err = s.current(ctx, r, site, rosters[i], ids); err != nil {
 			return nil, err
 		}
+		enrolments = append(enrolments, s.enrol(site, rosters[i], moves))
 	}
 	if len(claims) > 0 {
-		if moves, err = s.settle(ctx, r, claims, moves, *rosters[s.site(0)]); err != nil {
+		if moves, err = s.settle(ctx, r, claims, moves, rosters[0]); err != nil {
 			return nil, err
 		}
 	}
-	writes := s.writes(moves)
-	for site, roster := range rosters {
-		if !roster.has(signature) {
-			writes = append(writes, s.rosters.at(site).Set(roster.with(signature)))
-		}
-	}
-	return writes, nil
+	return append(s.writes(moves), enrolments...), nil
 }
 
-func (l *layout) roster(site string) tyke.Query[roster] { return l.rosters.at(site).Get().Or("") }
+// current is vet for a write, which also has the documents that it suspects examined.
+// A new mark fails the write's check of the roster, so that it runs again.
+func (s scope) current(ctx context.Context, r tyke.Reader, site string, read roster, suspects []string) (roster, error) {
+	if len(suspects) > 0 {
+		if now, drifted, err := s.examine(ctx, r, site, suspects); err != nil || drifted {
+			return now, err
+		}
+	}
+	return s.vet(ctx, r, site, read)
+}
 
-func (m move) resigns() bool { return m.mend || m.from.signature() != m.to.signature() }
+// enrol gives the moves at a site its epoch, and returns the write, if one is
+// needed, that puts their signature on its roster.
+func (s scope) enrol(site string, r roster, moves []move) tyke.Op {
+	var signed entries
+	epoch := r.epoch()
+	for i := range moves {
+		if m := &moves[i]; m.to.list != "" && s.siteOf(m.id) == site {
+			m.to.epoch = epoch
+			signed = m.to
+		}
+	}
+	if signature := signed.signature(); !r.has(signature) {
+		return s.rosters.at(site).Set(r.with(signature))
+	}
+	return nil
+}
 
 // writes returns all removals before all additions, so that a unique key can pass
 // from one document to another.
 func (s scope) writes(moves []move) []tyke.Op {
-	var removals, additions []tyke.Op
-	for _, m := range moves {
-		site := s.siteOf(m.id)
-		if m.before == nil && (m.from != "" || m.to == "") {
-			removals = append(removals, s.deadlines.at(site).Remove(m.id))
-		}
-		if m.from == m.to && !m.mend {
-			continue
-		}
-		for index, key := range m.from.without(m.to) {
-			removals = append(removals, s.removal(site, index, key, m.id))
-		}
-		for index, key := range m.to.without(m.from) {
-			if isUnique(index) {
-				additions = append(additions, s.unique.at(site, index).At(key).Set(m.id))
-			} else {
-				additions = append(additions, s.ordered.at(site, index).Add(s.member(key, m.id), 0))
-			}
-		}
-		resigns := m.resigns()
-		if resigns && m.from != "" {
-			removals = append(removals, s.indexed.at(site, m.from.signature()).Remove(m.id))
-		}
-		if m.to == "" {
-			removals = append(removals, s.entries.at(site).Remove(m.id))
-			continue
-		}
-		if additions = append(additions, s.entries.at(site).At(m.id).Set(m.to)); resigns {
-			additions = append(additions, s.indexed.at(site, m.to.signature()).Add(m.id))
-		}
+	ops := make([]tyke.Op, 0, 4*len(moves)+1)
+	for i := range moves {
+		ops = s.removals(ops, &moves[i])
 	}
-	return slices.Concat(removals, additions)
+	for i := range moves {
+		ops = s.additions(ops, &moves[i])
+	}
+	return ops
 }
 
-func (l *layout) removal(site, index, key, id string) tyke.Op {
-	if isUnique(index) {
-		return l.unique.at(site, index).Remove(key)
+func (s scope) removals(ops []tyke.Op, m *move) []tyke.Op {
+	site := s.siteOf(m.id)
+	for _, k := range m.dropped {
+		if isUnique(k.index) {
+			ops = append(ops, s.unique.at(site, k.index).Remove(k.key))
+		} else {
+			ops = append(ops, s.ordered.at(site, k.index).Remove(s.member(k.key, m.id)))
+		}
 	}
-	return l.ordered.at(site, index).Remove(l.member(key, id))
+	if m.before == nil && (m.from.list != "" || m.to.list == "") {
+		ops = append(ops, s.deadlines.at(site).Remove(m.id))
+	}
+	if m.from.list != "" && m.resigns() {
+		ops = append(ops, s.indexed.at(site, m.from.signature()).Remove(m.id))
+	}
+	if m.to.list == "" && (m.from.list != "" || m.anew) {
+		ops = append(ops, s.entries.at(site).Remove(m.id))
+	}
+	if m.to.list == "" && m.from.version != 0 {
+		ops = append(ops, s.retired.at(site).At(m.id).Set(m.from.version))
+	}
+	return ops
+}
+
+func (s scope) additions(ops []tyke.Op, m *move) []tyke.Op {
+	if m.to.list == "" || m.from == m.to && !m.anew {
+		return ops
+	}
+	site := s.siteOf(m.id)
+	for _, k := range m.added {
+		if isUnique(k.index) {
+			ops = append(ops, s.unique.at(site, k.index).At(k.key).Set(m.id))
+		} else {
+			ops = append(ops, s.ordered.at(site, k.index).Add(s.member(k.key, m.id), 0))
+		}
+	}
+	if ops = append(ops, s.entries.at(site).At(m.id).Set(m.to)); m.resigns() {
+		ops = append(ops, s.indexed.at(site, m.to.signature()).Add(m.id))
+	}
+	return ops
 }
 
 // remains is what is stored under an id.
@@ -135,13 +193,14 @@ func (s scope) remove(ids []string, expiredOnly bool) tyke.Command[int] {
 			if found[i].exists && expiredOnly {
 				continue
 			}
-			if moves = append(moves, move{id: id, from: found[i].entries}); found[i].exists {
+			if moves = append(moves, newMove(id, found[i].entries, entries{}, nil)); found[i].exists {
 				deletes = append(deletes, s.record(id).Delete())
 			}
 		}
 		if n = len(deletes); expiredOnly {
 			n = len(moves)
 		}
+		s.tidyVersions(ctx, r, moves)
 		return n, tyke.Atomic(append(deletes, s.writes(moves)...)...), nil
 	})
 }

@@ -73,7 +73,10 @@ func partsOf(t reflect.Type, path []int) ([]part, error) {
 
 // encodeKey returns the given parts of the value that pointer leads to.
 func encodeKey(parts []part, pointer any) string {
-	b := make([]byte, 0, 32)
+	return string(appendKey(make([]byte, 0, 32), parts, pointer))
+}
+
+func appendKey(b []byte, parts []part, pointer any) []byte {
 	for _, p := range parts {
 		v := reflect.ValueOf(pointer).Elem()
 		for _, i := range p.path {
@@ -81,7 +84,7 @@ func encodeKey(parts []part, pointer any) string {
 		}
 		b = append(p.append(b, v), endOfPart...)
 	}
-	return string(b)
+	return b
 }
 
 func appendText(b []byte, text string) []byte {
@@ -110,10 +113,17 @@ func appendInt(b []byte, n int64) []byte {
 	at := len(b)
 	b = appendUint(b, -uint64(n))
 	b[at] = 'Z' - (b[at] - 'a')
-	for i := at + 1; i < len(b); i++ {
-		b[i] = '9' - (b[i] - '0')
-	}
+	mirror(b[at+1:])
 	return b
+}
+
+// mirror reverses the order of each digit.
+func mirror(text []byte) {
+	for i, c := range text {
+		if '0' <= c && c <= '9' {
+			text[i] = '9' - (c - '0')
+		}
+	}
 }
 
 // appendFloat orders as cmp.Compare does: NaN is lowest, and -0 is 0.

@@ -2,6 +2,7 @@ package documents
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tyke-kv/tyke"
@@ -20,29 +21,27 @@ type claim struct {
 	holder *string // the id that the index has for the key
 }
 
-type indexKey struct{ index, key string }
-
 // claims lists the unique keys that the moves add, except those that one of them frees.
 func (s scope) claims(moves []move) (claims []claim, _ error) {
 	claimed := map[indexKey]string{}
-	for i, m := range moves {
-		for index, key := range m.to.without(m.from) {
-			if !isUnique(index) {
+	for i := range moves {
+		for _, k := range moves[i].added {
+			if !isUnique(k.index) {
 				continue
 			}
-			c := claim{move: &moves[i], index: s.index(index), key: key}
-			if rival, taken := claimed[indexKey{index, key}]; taken {
+			c := claim{move: &moves[i], index: s.index(k.index), key: k.key}
+			if rival, taken := claimed[k]; taken {
 				return nil, s.duplicate(c, rival)
 			}
-			claims, claimed[indexKey{index, key}] = append(claims, c), m.id
+			claims, claimed[k] = append(claims, c), c.move.id
 		}
 	}
 	if len(claims) == 0 {
 		return nil, nil
 	}
-	for _, m := range moves {
-		for index, key := range m.from.without(m.to) {
-			delete(claimed, indexKey{index, key})
+	for i := range moves {
+		for _, k := range moves[i].dropped {
+			delete(claimed, k)
 		}
 	}
 	return slices.DeleteFunc(claims, func(c claim) bool {
@@ -72,52 +71,95 @@ func (s scope) duplicate(c claim, holder string) error {
 }
 
 // settle refuses the claims if a document has one of their keys. Otherwise it
-// returns the moves, with one more for each holder that has expired.
+// returns the moves, with one more for each holder that has to give a key up.
 func (s scope) settle(ctx context.Context, r tyke.Reader, claims []claim, moves []move, roster roster) ([]move, error) {
-	moving := make(map[string]bool, len(moves))
-	for _, m := range moves {
-		moving[m.id] = true
-	}
-	if err := s.searchBacklog(ctx, r, claims, moving, roster); err != nil {
-		return nil, err
+	moving := make(map[string]*move, len(moves))
+	for i := range moves {
+		moving[moves[i].id] = &moves[i]
 	}
 	var holders []string
-	contested := map[string]claim{}
+	contested := map[string][]claim{}
 	for _, c := range claims {
-		if c.holder == nil || *c.holder == c.move.id {
-			continue
-		}
-		if moving[*c.holder] { // and keeps the key
+		switch {
+		case c.holder == nil || *c.holder == c.move.id:
+		case moving[*c.holder] == nil:
+			if contested[*c.holder] = append(contested[*c.holder], c); len(contested[*c.holder]) == 1 {
+				holders = append(holders, *c.holder)
+			}
+		case moving[*c.holder].to.has(c.index.stored, c.key):
 			return nil, s.duplicate(c, *c.holder)
 		}
-		if _, listed := contested[*c.holder]; !listed {
-			holders, contested[*c.holder] = append(holders, *c.holder), c
-		}
+	}
+	yields, outdated, err := s.unseat(ctx, r, holders, contested)
+	if err == nil && len(outdated) > 0 {
+		roster, err = s.current(ctx, r, s.site(0), roster, outdated)
+	}
+	if err == nil {
+		err = s.searchBacklog(ctx, r, claims, moving, roster)
+	}
+	return append(moves, yields...), err
+}
+
+// unseat returns the moves that take contested keys from their holders, if those
+// have expired or do not really have them. The latter are outdated.
+func (s scope) unseat(ctx context.Context, r tyke.Reader, holders []string, contested map[string][]claim) (moves []move, outdated []string, _ error) {
+	if len(holders) == 0 {
+		return nil, nil, nil
 	}
 	found, reads := s.remainsOf(holders)
 	if err := s.read(ctx, r, reads...); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i, id := range holders {
-		if found[i].exists {
-			return nil, s.duplicate(contested[id], id)
+		stored := found[i].entries
+		if !found[i].exists {
+			moves = append(moves, newMove(id, stored, entries{}, nil))
+			continue
 		}
-		moves = append(moves, move{id: id, from: found[i].entries})
+		docs, err := s.records.load(s, holders[i:i+1]).Do(ctx, r)
+		if errors.Is(err, tyke.ErrReadAfterWrite) || err == nil && docs[0] == nil { // this step wrote it, or has to run again
+			err = s.duplicate(contested[id][0], id)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		lost, own := map[indexKey]bool{}, map[*index][]string{}
+		for _, c := range contested[id] {
+			if own[c.index] == nil {
+				own[c.index] = c.index.keys(docs[0])
+			}
+			if _, has := slices.BinarySearch(own[c.index], c.key); has {
+				return nil, nil, s.duplicate(c, id)
+			}
+			lost[indexKey{c.index.stored, c.key}] = true
+		}
+		rest := stored.keeping(func(k indexKey) bool { return !lost[k] })
+		moves, outdated = append(moves, newMove(id, stored, rest, docs[0])), append(outdated, id)
 	}
-	return moves, nil
+	return moves, outdated, nil
 }
 
 // searchBacklog compares the keys that are new to their documents with those of
 // the documents that their index lacks.
-func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim, moving map[string]bool, roster roster) error {
+func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim, moving map[string]*move, roster roster) error {
 	for _, x := range s.indexes {
 		signatures := roster.lacking(x)
 		if !x.unique || x.provisional || len(signatures) == 0 {
 			continue
 		}
 		novel := map[string]claim{}
+		var last *move
+		var had []string
 		for _, c := range claims {
-			if c.index == x && (c.move.before == nil || !slices.Contains(x.keys(c.move.before), c.key)) {
+			if c.index != x {
+				continue
+			}
+			if c.move != last {
+				if last, had = c.move, nil; last.before != nil {
+					had = x.keys(last.before)
+				}
+			}
+			if _, old := slices.BinarySearch(had, c.key); !old {
 				novel[c.key] = c
 			}
 		}
@@ -129,7 +171,7 @@ func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim,
 			return err
 		}
 		for i, id := range ids {
-			if docs[i] == nil || moving[id] {
+			if docs[i] == nil || moving[id] != nil {
 				continue
 			}
 			for _, key := range x.keys(docs[i]) {

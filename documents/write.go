@@ -138,6 +138,7 @@ type subject[T any] struct {
 	entries entries        // may be those of a document that has expired
 	draft   *tyke.Draft[T] // nil if it is missing, or the batch is inserting
 	exists  bool           // is read in place of the draft
+	past    pedigree       // is read if the batch may make the document, and it has a version
 }
 
 // write is the read phase of a batch.
@@ -147,27 +148,27 @@ func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID,
 		return nil, nil, err
 	}
 	docs, moves := make([]T, len(subjects)), make([]move, len(subjects))
-	var writes []tyke.Op
-	var expiring []string
 	for i := range subjects {
 		s, doc := &subjects[i], &docs[i]
 		if err := c.revise(ctx, now, b, i, s, doc); err != nil {
 			return nil, nil, err
 		}
-		if moves[i] = (move{id: s.id, from: s.entries}); s.draft != nil {
-			moves[i].before, moves[i].to = &s.draft.Before, c.scope.entriesFor(doc, s.entries.created())
-			writes = append(writes, s.record.Patch(s.draft.Before, *doc))
-			continue
-		}
-		moves[i].to = c.scope.entriesFor(doc, createdAt(now, c.scope.ranks.Add(1)-1))
-		if writes = append(writes, s.record.Set(*doc)); c.def.ttl > 0 {
-			expiring = append(expiring, s.id)
+		if s.draft != nil {
+			moves[i] = newMove(s.id, s.entries, c.scope.entriesFor(doc, s.entries, s.entries.created()), &s.draft.Before)
+		} else {
+			moves[i] = newMove(s.id, s.entries, c.scope.entriesFor(doc, s.entries, createdAt(now, c.scope.ranks.Add(1)-1)), nil)
 		}
 	}
-	indexing, err := c.scope.reindex(ctx, r, moves)
-	writes = append(writes, indexing...)
-	for _, id := range expiring {
-		writes = append(writes, c.scope.expiring(id, c.def.ttl))
+	// The indexes come first: Redis need not probe the type of a step's first key,
+	// nor that of the documents, which it has checked.
+	writes, err := c.scope.reindex(ctx, r, moves)
+	var expiring []string
+	for i := range subjects {
+		if s := &subjects[i]; s.draft != nil {
+			writes = append(writes, s.record.Patch(s.draft.Before, docs[i]))
+		} else if writes = append(writes, s.record.Set(docs[i])); c.def.ttl > 0 {
+			writes, expiring = append(writes, c.scope.expiring(s.id, c.def.ttl)), append(expiring, s.id)
+		}
 	}
 	c.scope.tidy(ctx, r, expiring)
 	return docs, tyke.Atomic(writes...), err
@@ -186,7 +187,7 @@ func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID,
 		return nil, now, blame(c.record(id).Key(), err)
 	}
 	subjects = make([]subject[T], len(ids))
-	reads := append(make([]tyke.ReadOp, 0, 2*len(ids)+3), c.scope.partitions.Record())
+	reads := make([]tyke.ReadOp, 0, 2*len(ids)+1)
 	for i, id := range ids {
 		s := &subjects[i]
 		s.id, s.record = id, c.record(id)
@@ -194,6 +195,9 @@ func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID,
 			reads = append(reads, s.record.Exists().Into(&s.exists))
 		} else {
 			reads = append(reads, tyke.Optional(s.record.Draft()).Into(&s.draft))
+		}
+		if b.mode != updating && c.def.version != nil {
+			reads = append(reads, c.scope.pedigreeOf(id, &s.past)...)
 		}
 	}
 	if b.mode != updating || len(c.def.stamps) > 0 {
@@ -204,6 +208,9 @@ func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID,
 }
 
 func repeated(ids []string) (string, bool) {
+	if len(ids) == 1 {
+		return "", false
+	}
 	seen := map[string]bool{}
 	for _, id := range ids {
 		if seen[id] {
@@ -241,8 +248,10 @@ func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID
 			return blame(s.record.Key(), invalid("an update cannot change the id"))
 		}
 	}
-	if b.mode != inserting && c.def.stale(before, doc) {
-		return blame(s.record.Key(), ErrStale)
+	if v := c.def.version; v != nil {
+		if err := v.advance(before, doc, b.mode == inserting, s.entries.version, s.past); err != nil {
+			return blame(s.record.Key(), err)
+		}
 	}
 	for _, stamp := range c.def.stamps {
 		stamp(ctx, now, before, doc)
@@ -253,14 +262,4 @@ func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID
 		}
 	}
 	return nil
-}
-
-func (d *definition[T]) stale(before, after *T) bool {
-	if d.version == nil {
-		return false
-	}
-	if before == nil {
-		return d.version(after) != 0
-	}
-	return d.version(after) != d.version(before)
 }

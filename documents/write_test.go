@@ -28,7 +28,7 @@ func TestLifeOfADocument(t *testing.T) {
 		s.refused(documents.ErrExists, c.InsertMany([]User{{ID: 9}, {ID: 9}}))
 		s.refused(tyke.ErrInvalid, c.Insert(User{}))
 		s.refused(tyke.ErrNotFound, c.Update(9, setKarma(1)))
-		s.refused(tyke.ErrNotFound, c.Get(9))
+		s.refused(tyke.ErrNotFound, c.Get(9).Into(new(User)))
 		s.refused(tyke.ErrCheckFailed, c.MustExist(9))
 		s.refused(tyke.ErrInvalid, c.Update(1, func(u *User) error { u.ID = 9; return nil }))
 

@@ -15,12 +15,18 @@ type shelf struct {
 	IDs  tyke.SortedSet[string] `tyke:"ids"`  // all with the score 0
 	Due  tyke.SortedSet[string] `tyke:"due"`  // the same, if they can expire; see reclaim.go
 	Last tyke.Sequence          `tyke:"last"` // the first shelf's serves the table
+
+	// Horizon has one member, "". Its score is the longest sliding TTL that a time in Due relies on.
+	Horizon tyke.SortedSet[string] `tyke:"horizon"`
 }
 
-// size also reads Due, so that a count which follows an Expire in its step is
-// refused, rather than answered from before it.
-func (s shelf) size() tyke.Query[int] {
-	return tyke.Gather(func(n *int) []tyke.ReadOp { return []tyke.ReadOp{s.IDs.Len().Into(n), s.Due.Len()} })
+// A size is the length of a shelf's lists.
+type size struct{ listed, timed int }
+
+func (s shelf) size() tyke.Query[size] {
+	return tyke.Gather(func(n *size) []tyke.ReadOp {
+		return []tyke.ReadOp{s.IDs.Len().Into(&n.listed), s.Due.Len().Into(&n.timed)}
+	})
 }
 
 // An entry is one object's place on a shelf.
@@ -39,9 +45,9 @@ func (e entry) add(vacant bool) tyke.Op {
 	case !vacant:
 		return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, -rounding))
 	case e.config.ttl > 0:
-		return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, e.config.ttl-rounding))
+		return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, e.config.ttl-rounding), e.config.stretch(e.shelf))
 	}
-	return tyke.Atomic(listed, e.shelf.Due.Add(e.member, math.Inf(1)))
+	return tyke.Atomic(listed, e.shelf.Due.Add(e.member, math.Inf(1)), e.config.stretch(e.shelf))
 }
 
 // lookAgain has the next sweep look at the object, if it is listed.
@@ -56,21 +62,43 @@ func (e entry) remove() tyke.Op {
 // A catalog is all the shelves of a table.
 type catalog struct {
 	*config
-	shelves []shelf
+	shelfAt func(partition int) shelf
 	mark    func(member string) (tyke.Value[bool], error) // what says that an object was created
 }
 
-func (c catalog) count() tyke.Query[int] {
-	if !c.expires && len(c.shelves) == 1 {
-		return c.shelves[0].IDs.Len()
+func (c catalog) shelves() []shelf {
+	shelves := make([]shelf, c.partitions)
+	for i := range shelves {
+		shelves[i] = c.shelfAt(i)
 	}
-	return tyke.Glance(func(ctx context.Context, r tyke.Reader) (total int, err error) {
-		if err := c.reclaim(ctx, r); err != nil {
-			return 0, err
+	return shelves
+}
+
+// swept runs read on shelves that list no expired object. A table without expiry
+// may hold objects that another program gave deadlines, which the sizes tell.
+func (c catalog) swept(ctx context.Context, r tyke.Reader, read func() ([]size, error)) error {
+	if !c.expires {
+		sizes, err := read()
+		if err != nil || !slices.ContainsFunc(sizes, func(n size) bool { return n.timed > 0 }) {
+			return err
 		}
-		counts, err := tyke.Each(c.shelves, shelf.size).Do(ctx, r)
-		for _, n := range counts {
-			total += n
+	}
+	if err := c.reclaim(ctx, r); err != nil {
+		return err
+	}
+	_, err := read()
+	return err
+}
+
+func (c catalog) count() tyke.Query[int] {
+	return tyke.Glance(func(ctx context.Context, r tyke.Reader) (total int, err error) {
+		var sizes []size
+		err = c.swept(ctx, r, func() (_ []size, err error) {
+			sizes, err = tyke.Each(c.shelves(), shelf.size).Do(ctx, r)
+			return sizes, err
+		})
+		for _, n := range sizes {
+			total += n.listed
 		}
 		return total, err
 	})
@@ -91,7 +119,7 @@ func (c catalog) members(ctx context.Context, db *tyke.DB) iter.Seq2[string, err
 				}
 			}
 			if more {
-				after = c.shelves[0].IDs.Member(page[len(page)-1]).Exclusive()
+				after = c.shelfAt(0).IDs.Member(page[len(page)-1]).Exclusive()
 			}
 		}
 	}
@@ -99,12 +127,14 @@ func (c catalog) members(ctx context.Context, db *tyke.DB) iter.Seq2[string, err
 
 // page merges the next members of each shelf, as far as all of them are known.
 func (c catalog) page(ctx context.Context, db *tyke.DB, after tyke.Bound, more *bool) ([]string, error) {
-	if err := c.reclaim(ctx, db); err != nil {
-		return nil, err
-	}
-	share := max(1000/len(c.shelves), 32)
+	share := max(1000/c.partitions, 32)
 	next := tyke.Between(after, tyke.Bound{}).Limit(share)
-	runs, err := tyke.Each(c.shelves, func(s shelf) tyke.Query[[]string] { return s.IDs.Range(next) }).Do(ctx, db)
+	runs, sizes := make([][]string, c.partitions), make([]size, c.partitions)
+	var reads []tyke.Op
+	for i, s := range c.shelves() {
+		reads = append(reads, tyke.Atomic(s.IDs.Range(next).Into(&runs[i]), s.size().Into(&sizes[i])))
+	}
+	err := c.swept(ctx, db, func() ([]size, error) { return sizes, tyke.Pipeline(reads...).Do(ctx, db) })
 	page := slices.Concat(runs...)
 	slices.Sort(page)
 	*more = false

@@ -1,6 +1,7 @@
 package objects_test
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"math"
@@ -167,4 +168,49 @@ func TestPartitionsKeepSlotsApartAndPagesFull(t *testing.T) {
 		}
 	}
 	equal(f, len(pages), 3)
+}
+
+type dial[N tyke.Numeric] struct {
+	objects.Identity[int64]
+	Inner struct {
+		tyke.Composite
+		Level tyke.Number[N] `tyke:"l,compact"`
+	}
+}
+
+func dials[N tyke.Numeric]() objects.Table[int64, dial[N]] {
+	return objects.Define[int64, dial[N]](tyke.NewSchema("app"), "dial")
+}
+
+func TestACompactFieldOfAnotherTypeIsRefused(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		f.do(dials[int64]().At(1).Inner.Level.Set(7))
+		f.fails(objects.ErrCompactType, dials[int32]().At(1).Inner.Level.Get())
+		f.fails(objects.ErrCompactType, dials[float64]().At(1).Inner.Level.Incr(1))
+		equal(f, get(f, dials[int]().At(1).Inner.Level.Get()), 7) // is stored alike
+	})
+}
+
+func TestAwaitOnACompactField(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		g := gauges.At(1042)
+		for i, shape := range []tyke.Shape{g.I32, g} {
+			// The slow poll would also end each wait, so at least one must end sooner.
+			var waits []time.Duration
+			for range 5 {
+				tries, start := 0, time.Now()
+				f.is(tyke.Await(f.ctx, f.db, func(context.Context) (bool, time.Duration, error) {
+					if tries++; tries == 2 { // the watch stands
+						start = time.Now()
+						f.do(g.I32.Incr(1))
+					}
+					return tries == 3, 0, nil
+				}, shape), nil)
+				waits = append(waits, time.Since(start))
+			}
+			if slices.Min(waits) >= time.Second {
+				f.Errorf("shape %d: the waits took %v", i, waits)
+			}
+		}
+	})
 }

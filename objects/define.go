@@ -2,9 +2,12 @@ package objects
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
+	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,45 +28,66 @@ type Object[ID any] interface {
 //
 // It panics as [tyke.Key] does, naming the table and the cause.
 func Define[ID any, T Object[ID]](schema *tyke.Schema, name string, options ...Option) Table[ID, T] {
-	c := configure(name, options)
-	layout := partition.Declare(schema, name, c.partitions)
-	counted := tyke.Provided(layout.Verify(), layout.Record())
-	c.keyOptions = append(c.keyOptions, counted)
-	var shelves []shelf
-	if c.partitions == 1 {
-		shelves = append(shelves, tyke.Key[shelf](schema, c.prefix, counted))
+	k := newKind[ID](configure(schema, name, reflect.TypeFor[T](), options))
+	var shelfAt func(partition int) shelf
+	if k.partitions == 1 {
+		only := tyke.Key[shelf](schema, k.prefix, k.guard)
+		shelfAt = func(int) shelf { return only }
 	} else {
-		c.keyOptions = append(c.keyOptions, tyke.Partitioned(c.partitions, layout.Of))
-		shelfOf := tyke.Key1[int, shelf](schema, c.prefix, counted)
-		for i := range c.partitions {
-			shelves = append(shelves, shelfOf(i))
-		}
+		shelfAt = tyke.Key1[int, shelf](schema, k.prefix, k.guard)
 	}
-	k := newKind[ID](c)
-	family := tyke.Key1[ID, T](schema, c.prefix+"<id>", k.keyOptions()...)
+	family := tyke.Key1[ID, T](schema, k.prefix+"<id>", k.keyOptions()...)
 	k.parse = func(key string) (ID, shelf) {
 		id, _ := family.Parse(key) // if that fails, so does any operation on the handle
-		return id, shelves[max(slices.IndexFunc(shelves, func(s shelf) bool { return strings.HasPrefix(key, s.Key()) }), 0)]
+		return id, shelfAt(k.partitionIn(key))
 	}
-	return newTable(k, shelves, family)
+	return newTable(k, shelfAt, family)
 }
 
 // DefinePer declares a table for each tenant, with its own ids and its own
-// Cluster slot. The name has one placeholder, as in "question:<site>". The result
-// gives a tenant's table without I/O.
-func DefinePer[Tenant, ID any, T Object[ID]](schema *tyke.Schema, name string, options ...Option) func(Tenant) Table[ID, T] {
-	c := configure(name, options)
-	if c.partitions > 1 {
-		c.refuse(errors.New("a table per tenant cannot have partitions"))
-	}
-	shelfOf, k := tyke.Key1[Tenant, shelf](schema, c.prefix), newKind[ID](c)
-	family := tyke.Key2[Tenant, ID, T](schema, c.prefix+"<id>", k.keyOptions()...)
-	k.parse = func(key string) (ID, shelf) {
+// Cluster slot, or slots if it has [Partitions]. The name has one placeholder, as
+// in "question:<site>".
+func DefinePer[Tenant, ID any, T Object[ID]](schema *tyke.Schema, name string, options ...Option) Tenants[Tenant, ID, T] {
+	k := newKind[ID](configure(schema, name, reflect.TypeFor[T](), options))
+	shelfAt, scan := shelvesPer[Tenant](schema, k.config)
+	family := tyke.Key2[Tenant, ID, T](schema, k.prefix+"<id>", k.keyOptions()...)
+	k.tenants, k.parse = scan, func(key string) (ID, shelf) {
 		params, _ := family.Parse(key) // as in Define
-		return params.B, shelfOf(params.A)
+		return params.B, shelfAt(params.A, k.partitionIn(key))
 	}
 	return func(tenant Tenant) Table[ID, T] {
-		return newTable(k, []shelf{shelfOf(tenant)}, func(id ID) T { return family(tenant, id) })
+		return newTable(k, func(i int) shelf { return shelfAt(tenant, i) }, func(id ID) T { return family(tenant, id) })
+	}
+}
+
+// Tenants gives the table of a tenant, without I/O.
+type Tenants[P, ID any, T Object[ID]] func(P) Table[ID, T]
+
+// Scan yields each tenant that has a created object, at least once and in no
+// order, and may yield those that had one. On Redis it walks the whole database.
+// An error ends it.
+func (t Tenants[P, ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[P, error] {
+	var tenant P
+	return t(tenant).kind.tenants.(tenantScan[P])(ctx, db)
+}
+
+type tenantScan[P any] func(context.Context, *tyke.DB) iter.Seq2[P, error]
+
+// shelvesPer declares the shelves of a table per tenant.
+func shelvesPer[P any](schema *tyke.Schema, c *config) (at func(tenant P, partition int) shelf, _ tenantScan[P]) {
+	if c.partitions == 1 {
+		shelves := tyke.Key1[P, shelf](schema, c.prefix, c.guard)
+		return func(tenant P, _ int) shelf { return shelves(tenant) }, shelves.Scan
+	}
+	shelves := tyke.Key2[P, int, shelf](schema, c.prefix, c.guard)
+	return shelves, func(ctx context.Context, db *tyke.DB) iter.Seq2[P, error] {
+		return func(yield func(P, error) bool) {
+			for params, err := range shelves.Scan(ctx, db) {
+				if !yield(params.A, err) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -106,13 +130,14 @@ type config struct {
 	name       string
 	prefix     string // the pattern of a shelf, with which its objects' keys start
 	partitions int
-	keyOptions []tyke.KeyOption
+	keyOptions []tyke.KeyOption // of its objects
+	guard      tyke.KeyOption   // of all its keys
 
 	expires      bool
 	ttl, sliding time.Duration // 0 if there is none; a sliding TTL is both
 }
 
-func configure(name string, options []Option) *config {
+func configure(schema *tyke.Schema, name string, object reflect.Type, options []Option) *config {
 	c := &config{name: name, partitions: 1}
 	for _, o := range options {
 		if o.apply != nil {
@@ -131,7 +156,23 @@ func configure(name string, options []Option) *config {
 	default:
 		c.prefix = "{" + name + "}:"
 	}
+	layout := partition.Declare(schema, name, c.partitions, compactTypes(object, "")...)
+	c.guard = layout.Guard()
+	if c.keyOptions = append(c.keyOptions, c.guard); c.partitions > 1 {
+		c.keyOptions = append(c.keyOptions, tyke.Partitioned(c.partitions, layout.Of))
+	}
 	return c
+}
+
+// partitionIn returns the partition of the object with that key. Its number ends
+// the last hash tag, since an id's braces are escaped.
+func (c *config) partitionIn(key string) int {
+	if c.partitions == 1 {
+		return 0
+	}
+	tag := key[:max(strings.LastIndexByte(key, '}'), 0)]
+	n, _ := strconv.Atoi(tag[strings.LastIndexByte(tag, ':')+1:])
+	return n
 }
 
 func (c *config) refuse(cause error) { panic(fmt.Sprintf("tyke: declaring %q: %v", c.name, cause)) }

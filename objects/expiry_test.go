@@ -138,3 +138,31 @@ func TestATableCanBeGivenExpiryLater(t *testing.T) {
 	pass(time.Hour)
 	lists(f, after, "idle")
 }
+
+func TestExpiryCanBeTakenAway(t *testing.T) {
+	t.Parallel()
+	f, pass := timed(t)
+	before, after := visits(objects.TTL(time.Minute)), visits()
+	f.do(before.CreateAt("counted", nil), after.CreateAt("kept", nil))
+	pass(time.Hour)
+	equal(f, get(f, after.Count()), 1)
+	f.do(before.CreateAt("listed", nil))
+	pass(time.Hour)
+	for v, err := range after.All(f.ctx, f.db) {
+		f.is(err, nil)
+		equal(f, v.ID(), "kept")
+	}
+}
+
+func TestASlidingTTLCanBeShortened(t *testing.T) {
+	t.Parallel()
+	for _, earlier := range []objects.Option{objects.SlidingTTL(24 * time.Hour), objects.TTL(24 * time.Hour), objects.Expirable()} {
+		f, pass := timed(t)
+		before, after := visits(earlier), visits(objects.SlidingTTL(time.Minute))
+		f.do(before.CreateAt("idle", nil), before.CreateAt("written", nil))
+		lists(f, before, "idle", "written")
+		f.do(after.At("written").Page.Set("/"), after.CreateAt("new", nil))
+		pass(time.Hour)
+		lists(f, after, "idle")
+	}
+}

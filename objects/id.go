@@ -13,8 +13,9 @@ import (
 // A kind is what the tables of one declaration share.
 type kind[ID any] struct {
 	*config
-	parse  func(key string) (ID, shelf)
-	linked bool
+	parse   func(key string) (ID, shelf)
+	tenants any // a tenantScan, if it has tenants
+	linked  bool
 }
 
 var uuidType = reflect.TypeFor[uuid.UUID]()

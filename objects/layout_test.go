@@ -61,6 +61,7 @@ func TestStoredLayout(t *testing.T) {
 		return tyke.Atomic(p.Title.Set("How?"), p.Score.Incr(258), p.Author.Set(ada), p.Editor.Set(ada), p.Tags.Add("go"))
 	}))
 	f.do(ada.Posts.Add(p), ada.Votes.At(p).Set(1), ada.Pinned.Append(p), posts.At(4_000_000_000).Score.Set(-2), posts.At(-5).Score.Set(1))
+	f.do(objects.DefinePer[string, string, visit](tyke.NewSchema("app"), "guest:<site>", objects.Partitions(4))("a").Create(nil))
 	v := run(f, visitsOf("a:b").Create(nil))
 	f.do(tokens.CreateAt(uuid.UUID{15: 1}, func(t token) tyke.Op { return t.Visit.Set(v) }))
 
@@ -85,5 +86,8 @@ func TestNoPartIsLeftBehind(t *testing.T) {
 	f.do(p.Delete(), posts.At(5000).Delete())
 	f.await("the deadline", func() bool { return !get(f, v.WasCreated()) })
 	lists(f, table)
-	equal(f, f.dump(), "app:post:meta:partitions string \"1\"\napp:visit:meta:partitions string \"1\"\n")
+	equal(f, f.dump(), `app:post:meta:format hash [["Score" "int32"] ["e" "reference"]]
+app:post:meta:partitions string "1"
+app:visit:meta:partitions string "1"
+`)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -14,7 +15,8 @@ import (
 // object a time before which it cannot expire. Writes to its fields need not touch
 // that, since they never bring the deadline closer than a sliding TTL from now.
 // Once the time has come, a sweep looks at the object, and either removes the
-// entry or gives it a later time.
+// entry or gives it a later time. A program with a shorter sliding TTL than the
+// shelf's horizon cannot rely on those times, and has them all looked at again.
 
 const (
 	rounding   = time.Millisecond // a deadline counts from the clock's last whole millisecond
@@ -40,28 +42,32 @@ func (c catalog) tidy(s shelf) tyke.Op {
 
 // reclaim removes the entries of all objects that had expired when it began.
 func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
-	if !c.expires {
-		return nil
-	}
 	type status struct {
-		now                  time.Time
-		listed, timed, ready int
+		now     time.Time
+		size    size
+		ready   int
+		horizon float64
 	}
-	statuses := make([]status, len(c.shelves))
-	reads := make([]tyke.Op, len(c.shelves))
-	for i, s := range c.shelves {
+	shelves := c.shelves()
+	statuses, reads := make([]status, len(shelves)), make([]tyke.Op, len(shelves))
+	for i, s := range shelves {
 		st := &statuses[i]
-		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.IDs.Len().Into(&st.listed), s.Due.Len().Into(&st.timed),
+		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.size().Into(&st.size), s.Horizon.Score("").Or(0).Into(&st.horizon),
 			s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
 	}
 	err := aside(ctx, r, tyke.Pipeline(reads...))
-	for i, s := range c.shelves {
+	for i, s := range shelves {
 		st := statuses[i]
-		untimed := st.listed > st.timed // they were created before the table could expire
-		if untimed && err == nil {
-			err = aside(ctx, r, s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1))))
+		var retime tyke.Op // makes entries due at once
+		if st.horizon > c.horizon() {
+			retime = tyke.Atomic(s.Due.Store(tyke.Union(s.IDs.Times(1))), s.Horizon.Delete())
+		} else if c.expires && st.size.listed > st.size.timed { // they were created while the table could not expire
+			retime = s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1)))
 		}
-		for more := untimed || st.ready > 0; more && err == nil; {
+		if retime != nil && err == nil {
+			err = aside(ctx, r, retime)
+		}
+		for more := retime != nil || st.ready > 0; more && err == nil; {
 			more, err = c.sweep(ctx, r, s, tyke.Score(float64(st.now.UnixMicro())))
 		}
 	}
@@ -90,6 +96,9 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 		return false, err
 	}
 	var checks, writes []tyke.Op
+	if slices.Contains(exists, true) {
+		writes = append(writes, c.stretch(s))
+	}
 	for i, d := range due {
 		checks = append(checks, s.Due.MustScore(d.Member, d.Score))
 		if exists[i] {
@@ -103,6 +112,17 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 	}
 	return len(due) == sweepSize, err
 }
+
+// horizon returns the sliding TTL in microseconds, or infinity if there is none.
+func (c *config) horizon() float64 {
+	if c.sliding == 0 {
+		return math.Inf(1)
+	}
+	return float64(c.sliding.Microseconds())
+}
+
+// stretch goes with each write of a future time to Due.
+func (c *config) stretch(s shelf) tyke.Op { return s.Horizon.Add("", c.horizon(), tyke.OnlyHigher()) }
 
 // nextLook returns the score for an object with that time left. It is after now.
 func (c *config) nextLook(now time.Time, left time.Duration) float64 {

@@ -14,6 +14,9 @@ var (
 	ErrExists = errors.New("the object exists")
 	// ErrPartitions means that the stored table has another number of [Partitions].
 	ErrPartitions = partition.ErrCount
+	// ErrCompactType means that a compact field was stored with another type. To
+	// change that, give the field a new stored name, and copy its values.
+	ErrCompactType = errors.New("a compact field was written with another type")
 )
 
 // A Table gives the handles of its objects, and lists those that were created.
@@ -23,8 +26,8 @@ type Table[ID any, T Object[ID]] struct {
 	at      func(ID) T
 }
 
-func newTable[ID any, T Object[ID]](k *kind[ID], shelves []shelf, at func(ID) T) Table[ID, T] {
-	return Table[ID, T]{k, catalog{k.config, shelves, func(member string) (tyke.Value[bool], error) {
+func newTable[ID any, T Object[ID]](k *kind[ID], shelfAt func(int) shelf, at func(ID) T) Table[ID, T] {
+	return Table[ID, T]{k, catalog{k.config, shelfAt, func(member string) (tyke.Value[bool], error) {
 		id, err := k.id(member)
 		return at(id).identity().created, err
 	}}, at}
@@ -54,7 +57,7 @@ func (t Table[ID, T]) Create(fill func(T) tyke.Op) tyke.Command[T] {
 func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ error) {
 	var home shelf // a read phase must keep to the partition of its first read
 	for drawn, stride := 0, 1; ; stride = drawn {
-		first, err := t.catalog.shelves[0].Last.Reserve(stride).Do(ctx, r)
+		first, err := t.catalog.shelfAt(0).Last.Reserve(stride).Do(ctx, r)
 		if err != nil {
 			return none, err
 		}
@@ -100,7 +103,7 @@ func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []ty
 }
 
 // Count returns the number of created objects that still exist, in one round trip.
-// Where objects can expire, it first clears away the entries of those that have.
+// Where objects have deadlines, it first clears away the entries of those that have.
 // Across partitions it is no snapshot, and on a Cluster it must then run alone.
 func (t Table[ID, T]) Count() tyke.Query[int] { return t.catalog.count() }
 

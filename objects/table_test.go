@@ -205,6 +205,36 @@ func TestTenants(t *testing.T) {
 	})
 }
 
+func TestTenantsArePartitionedAndListed(t *testing.T) {
+	type page struct {
+		objects.Identity[int64]
+		Views tyke.Number[int32] `tyke:",compact"`
+		Link  tyke.Value[page]
+	}
+	program := func(options ...objects.Option) objects.Tenants[string, int64, page] {
+		return objects.DefinePer[string, int64, page](tyke.NewSchema("app"), "page:<site>", options...)
+	}
+	bothLayouts(t, func(f fixture, layout objects.Option) {
+		pagesOf, sites := program(layout), []string{"", "a", "a:1", "a}:1"}
+		for _, site := range sites {
+			for _, id := range []int64{10, -1, 2, -10} {
+				f.do(pagesOf(site).CreateAt(id, func(p page) tyke.Op { return p.Link.Set(pagesOf("a:1").At(id)) }))
+			}
+			f.do(pagesOf(site).Create(func(p page) tyke.Op { return p.Views.Incr(1) }), pagesOf(site).At(2).Delete())
+			lists(f, pagesOf(site), -10, -1, 1, 10)
+			equal(f, get(f, pagesOf(site).At(1).Views.Get()), 1)
+			equal(f, get(f, pagesOf(site).At(-10).Link.Get()), pagesOf("a:1").At(-10))
+		}
+		var found []string
+		for site, err := range pagesOf.Scan(f.ctx, f.db) {
+			f.is(err, nil)
+			found = append(found, site)
+		}
+		equal(f, fmt.Sprintf("%q", slices.Compact(slices.Sorted(slices.Values(found)))), fmt.Sprintf("%q", sites))
+		f.fails(objects.ErrPartitions, program(objects.Partitions(2))("a").At(1).Views.Get())
+	})
+}
+
 func TestAnotherNumberOfPartitionsIsRefused(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		posts, _ := forum(objects.Partitions(4))
@@ -306,19 +336,18 @@ func TestMistakesPanicAtDeclaration(t *testing.T) {
 		}
 	)
 	for cause, declare := range map[string]func(*tyke.Schema){
-		`stored name "t"`:        func(s *tyke.Schema) { objects.Define[int64, clashing](s, "table") },
-		"must be a tyke.Value":   func(s *tyke.Schema) { objects.Define[int64, nesting](s, "table") },
-		"no fixed size":          func(s *tyke.Schema) { objects.Define[int64, compactText](s, "table") },
-		"cannot be compact":      func(s *tyke.Schema) { objects.Define[int64, compactSet](s, "table") },
-		"is an integer, stored":  func(s *tyke.Schema) { objects.Define[string, compactByName](s, "table") },
-		"not float64":            func(s *tyke.Schema) { objects.Define[float64, byFloat](s, "table") },
-		"needs objects.Define":   func(s *tyke.Schema) { tyke.Key1[string, visit](s, "table:<id>") },
-		"a hash tag and then":    func(s *tyke.Schema) { tyke.Key1[int64, plain](s, "table:<id>") },
-		"cannot expire":          func(s *tyke.Schema) { objects.Define[int64, post](s, "table", objects.Expirable()) },
-		"0 partitions":           func(s *tyke.Schema) { objects.Define[int64, post](s, "table", objects.Partitions(0)) },
-		"on one slot":            func(s *tyke.Schema) { objects.Define[int64, post](s, "{table}", objects.Partitions(2)) },
-		"cannot have partitions": func(s *tyke.Schema) { objects.DefinePer[int, int64, post](s, "table:<t>", objects.Partitions(2)) },
-		"0 placeholders":         func(s *tyke.Schema) { objects.DefinePer[int, int64, post](s, "table") },
+		`stored name "t"`:       func(s *tyke.Schema) { objects.Define[int64, clashing](s, "table") },
+		"must be a tyke.Value":  func(s *tyke.Schema) { objects.Define[int64, nesting](s, "table") },
+		"no fixed size":         func(s *tyke.Schema) { objects.Define[int64, compactText](s, "table") },
+		"cannot be compact":     func(s *tyke.Schema) { objects.Define[int64, compactSet](s, "table") },
+		"is an integer, stored": func(s *tyke.Schema) { objects.Define[string, compactByName](s, "table") },
+		"not float64":           func(s *tyke.Schema) { objects.Define[float64, byFloat](s, "table") },
+		"needs objects.Define":  func(s *tyke.Schema) { tyke.Key1[string, visit](s, "table:<id>") },
+		"a hash tag and then":   func(s *tyke.Schema) { tyke.Key1[int64, plain](s, "table:<id>") },
+		"cannot expire":         func(s *tyke.Schema) { objects.Define[int64, post](s, "table", objects.Expirable()) },
+		"0 partitions":          func(s *tyke.Schema) { objects.Define[int64, post](s, "table", objects.Partitions(0)) },
+		"on one slot":           func(s *tyke.Schema) { objects.Define[int64, post](s, "{table}", objects.Partitions(2)) },
+		"0 placeholders":        func(s *tyke.Schema) { objects.DefinePer[int, int64, post](s, "table") },
 		"overlaps": func(s *tyke.Schema) {
 			objects.Define[int64, post](s, "table")
 			tyke.Key[tyke.Value[string]](s, "{table}:3:Score:page")

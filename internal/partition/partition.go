@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,30 +22,48 @@ var ErrCount = errors.New("the data was written with another number of partition
 
 // A Layout is the partitioning of one declaration, for all its tenants.
 type Layout struct {
-	n              int
-	verify, record tyke.Query[struct{}]
+	n     int
+	guard tyke.KeyOption
+}
+
+// A Fact is something else that all programs must agree on, to read the data.
+type Fact struct {
+	Name, Value string
+	Err         error // the cause of a refusal
 }
 
 // Declare returns a layout of n partitions; 1 is data that is not split. It
-// declares the key "name:meta:partitions", with any braces and angle brackets
-// left out of name, and panics if n is out of range.
-func Declare(schema *tyke.Schema, name string, n int) Layout {
+// declares the keys "name:meta:partitions" and, for the facts, "name:meta:format",
+// with any braces and angle brackets left out of name. It panics if n is out of range.
+func Declare(schema *tyke.Schema, name string, n int, facts ...Fact) Layout {
 	if n < 1 || n > Max {
 		panic(fmt.Sprintf("tyke: declaring %q: %d partitions; it takes 1 to %d", name, n, Max))
 	}
 	bare := strings.NewReplacer("{", "", "}", "", "<", "", ">", "").Replace(name)
 	// The codec's name puts the number into the schema's description.
 	decimal := codec.New(fmt.Sprint("partition count ", n),
-		func(count int) ([]byte, error) { return []byte(strconv.Itoa(count)), nil },
-		func(text []byte) (int, error) { return strconv.Atoi(string(text)) })
-	count := tyke.Key[tyke.Value[int]](schema, bare+":meta:partitions", tyke.Codec(decimal))
-	agrees := tyke.Transform(count.Get(), func(stored int) (int, error) {
-		if stored != n {
-			return 0, &tyke.Error{Key: count.Key(), Err: fmt.Errorf("%w: %d, not %d", ErrCount, stored, n)}
+		func(count string) ([]byte, error) { return []byte(count), nil },
+		func(text []byte) (string, error) { return string(text), nil })
+	var verify, record []tyke.Op
+	agree := func(at tyke.Value[string], f Fact) {
+		agrees := tyke.Transform(at.Get(), func(stored string) (string, error) {
+			if stored != f.Value {
+				return "", &tyke.Error{Key: at.Key(), Err: fmt.Errorf("%w: %s %.200q, not %q", f.Err, f.Name, stored, f.Value)}
+			}
+			return stored, nil
+		})
+		verify, record = append(verify, agrees), append(record, at.SetIfAbsent(f.Value))
+	}
+	agree(tyke.Key[tyke.Value[string]](schema, bare+":meta:partitions", tyke.Codec(decimal)), Fact{"it has", strconv.Itoa(n), ErrCount})
+	if len(facts) > 0 {
+		format := tyke.Key[tyke.Hash[string, string]](schema, bare+":meta:format")
+		for _, f := range facts {
+			agree(format.At(f.Name), f)
 		}
-		return stored, nil
-	})
-	return Layout{n, tyke.Once(agrees), tyke.Once(tyke.Atomic(count.SetIfAbsent(n), agrees))}
+	}
+	verified, recording := tyke.Once(tyke.Pipeline(verify...)), tyke.Aside(tyke.Pipeline(slices.Concat(record, verify)...))
+	// A program that is refused must record nothing, so it verifies first.
+	return Layout{n, tyke.Provided(verified, tyke.Once(tyke.Atomic(verified, recording)))}
 }
 
 // Len returns the number of partitions.
@@ -59,10 +78,8 @@ func (l Layout) Of(id string) int {
 	return int(crc32.ChecksumIEEE([]byte(id)) % uint32(l.n)) //nolint:gosec // n is at most Max
 }
 
-// Verify stops its step or read phase with [ErrCount] if another number is
-// recorded. It goes with every read, on any slot, and writes nothing. It costs a
-// round trip until the DB has seen the number.
-func (l Layout) Verify() tyke.Query[struct{}] { return l.verify }
-
-// Record is Verify for writes: it records the number if there is none.
-func (l Layout) Record() tyke.Query[struct{}] { return l.record }
+// Guard is an option for each of the data's keys. It stops a step on them with
+// [ErrCount] if another number is recorded, or with the error of a [Fact] that
+// differs. A step that can add data first records what is not. That costs a round
+// trip until the DB has seen all of them.
+func (l Layout) Guard() tyke.KeyOption { return l.guard }

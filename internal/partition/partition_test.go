@@ -24,19 +24,24 @@ func TestAnotherCountIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	app := tyke.NewSchema("app")
-	four, eight := partition.Declare(app, "t", 4), partition.Declare(tyke.NewSchema("app"), "t", 8)
-	writes := tyke.Key[tyke.Number[int]](app, "{t:1}:writes")
+	errUnit := errors.New("another unit")
+	program := func(n int, facts ...partition.Fact) tyke.Number[int] {
+		app := tyke.NewSchema("app")
+		return tyke.Key[tyke.Number[int]](app, "{t:1}:writes", partition.Declare(app, "t", n, facts...).Guard())
+	}
+	metres, feet := partition.Fact{Name: "unit", Value: "m", Err: errUnit}, partition.Fact{Name: "unit", Value: "ft", Err: errUnit}
 	for i, step := range []struct {
 		op   tyke.Op
 		want error
 	}{
-		{eight.Verify(), nil}, // a read records nothing
-		{tyke.Atomic(four.Record(), writes.Incr(1)), nil},
-		{four.Verify(), nil},
-		{eight.Verify(), partition.ErrCount},
-		{tyke.Atomic(eight.Record(), writes.Incr(1)), partition.ErrCount},
-		{writes.MustEqual(1), nil},
+		{program(8).Get(), nil}, // a read records nothing
+		{program(4).Incr(1), nil},
+		{program(8).Get(), partition.ErrCount},
+		{program(8, feet).Incr(1), partition.ErrCount}, // nor does a refused write
+		{program(4, metres).Incr(1), nil},
+		{program(4, feet).Get(), errUnit},
+		{program(4, feet).Incr(1), errUnit},
+		{program(4).MustEqual(2), nil},
 	} {
 		if err := tyke.Atomic(step.op).Do(ctx, db); !errors.Is(err, step.want) {
 			t.Errorf("step %d: got %v, want %v", i, err, step.want)

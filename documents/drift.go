@@ -1,0 +1,172 @@
+package documents
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tyke-kv/tyke"
+)
+
+// An index has drifted if a document's stored keys are not those that its function
+// gives now: the function has changed, or the document was edited by hand. Nothing
+// says which other documents that goes for, so one is enough to put a mark on the
+// roster, and the index is not ready until Build has been through them all.
+
+const (
+	sampleRun   = 16 // documents in a row
+	sampleRuns  = 8
+	sampleEvery = 8192 // uses of a collection's indexes
+	mostVetted  = 1 << 16
+)
+
+// vetted remembers the rosters under which a sample has shown no drift.
+type vetted struct {
+	uses   atomic.Uint64
+	mu     sync.RWMutex
+	hashes map[uint64]bool
+}
+
+var rosterSeed = maphash.MakeSeed()
+
+func (v *vetted) has(r roster) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.hashes[maphash.String(rosterSeed, string(r))] && v.uses.Add(1)%sampleEvery != 0
+}
+
+func (v *vetted) add(r roster) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.hashes == nil || len(v.hashes) == mostVetted {
+		v.hashes = map[uint64]bool{}
+	}
+	v.hashes[maphash.String(rosterSeed, string(r))] = true
+}
+
+// vet looks for drift in a sample of a site's documents if this program has not
+// seen the roster before, and now and then after that. It returns the roster as
+// it should be now.
+func (s scope) vet(ctx context.Context, r tyke.Reader, site string, read roster) (roster, error) {
+	if read == "" || len(s.indexes) == 0 || s.vetted.has(read) {
+		return read, nil
+	}
+	ids, err := s.sample(ctx, r, site)
+	if err != nil {
+		return read, err
+	}
+	now, drifted, err := s.examine(ctx, r, site, ids)
+	if err != nil || drifted {
+		return now, err
+	}
+	s.vetted.add(read)
+	return read, nil
+}
+
+// sample returns the ids of the oldest documents, the newest, and some from random
+// times between. Of a few documents, that is all.
+func (s scope) sample(ctx context.Context, r tyke.Reader, site string) (ids []string, _ error) {
+	const ends = sampleRuns * sampleRun / 2
+	set := s.ordered.at(site, creation.stored)
+	var oldest, newest []string
+	if err := aside(ctx, r, tyke.Atomic(set.Range(tyke.Ranks(0, ends-1)).Into(&oldest), set.Range(tyke.Top(ends)).Into(&newest))); err != nil {
+		return nil, err
+	}
+	runs := make([][]string, sampleRuns)
+	if len(oldest) == ends && oldest[ends-1] < newest[ends-1] {
+		from, to := microsOf(oldest[ends-1]), microsOf(newest[ends-1])
+		err := aside(ctx, r, tyke.Each(runs, func([]string) tyke.Query[[]string] {
+			start := createdAt(time.UnixMicro(from+rand.Int64N(max(to-from, 1))), 0)
+			return set.Range(tyke.Between(set.Member(start), tyke.Bound{}).Limit(sampleRun))
+		}).Into(&runs))
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, member := range slices.Concat(append(runs, oldest, newest)...) {
+		if _, id := s.split(member); s.siteOf(id) == site { // a stray one may not be
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// microsOf returns the time in a member of the order of creation.
+func microsOf(member string) int64 {
+	key, _, _ := strings.Cut(member, endOfPart)
+	n, _ := strconv.ParseUint(key[min(len(key), 1):], 10, 62)
+	return int64(n) //nolint:gosec // it has 62 bits
+}
+
+// examine marks each index that has drifted for one of a site's documents, in steps
+// of its own. It reports whether it found any, and returns the roster with those marks.
+func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []string) (now roster, drifted bool, _ error) {
+	var docs []any
+	var stored []entries
+	err := aside(ctx, r, tyke.Atomic(s.roster(site).Into(&now), tyke.Each(ids, s.entriesOf).Into(&stored),
+		tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.peek(site, id) }).Into(&docs)))
+	if errors.Is(err, tyke.ErrWrongType) { // that is for the document's own readers to hear
+		return now, false, nil
+	}
+	epochs := map[*index]uint64{} // the latest in which each has drifted
+	for i, doc := range docs {
+		for _, x := range s.indexes {
+			if doc != nil && stored[i].epoch >= now.since(x) && x.drifted(doc, stored[i]) {
+				epochs[x] = max(epochs[x], stored[i].epoch)
+			}
+		}
+	}
+	if err != nil || len(epochs) == 0 {
+		return now, false, err
+	}
+	// A program that may only read cannot store the marks, and finds them again each time.
+	_ = aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+		latest, err := s.roster(site).Do(ctx, r)
+		return s.rosters.at(site).Set(marked(latest, epochs)), err
+	}))
+	return marked(now, epochs), true, nil
+}
+
+func marked(r roster, epochs map[*index]uint64) roster {
+	for x, epoch := range epochs {
+		if epoch >= r.since(x) {
+			r = r.marking(x, epoch)
+		}
+	}
+	return r
+}
+
+// drifted reports whether a *T has other keys in the index than the stored ones.
+func (x *index) drifted(doc any, stored entries) bool {
+	keys, named := stored.keys(x.stored)
+	return named && !x.gives(doc, keys, nil)
+}
+
+// showsDrift reports whether a move starts from entries that its document did not give,
+// and that count by a roster.
+func (s scope) showsDrift(m *move, r roster) bool {
+	if m.before == nil {
+		return false
+	}
+	var last string
+	for _, changed := range [...][]indexKey{m.dropped, m.added} {
+		for _, k := range changed {
+			if k.index == last {
+				continue
+			}
+			if x := s.index(k.index); x != nil && x != creation && m.from.epoch >= r.since(x) && x.drifted(m.before, m.from) {
+				return true
+			}
+			last = k.index
+		}
+	}
+	return false
+}

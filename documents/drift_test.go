@@ -1,0 +1,91 @@
+package documents_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/documents"
+)
+
+// Each of these is an index of the helpers with another function, and no new Version.
+var (
+	negatedKarma = documents.Ordered("karma", func(u User) int { return -u.Karma })
+	upperEmail   = documents.Unique("email", func(u User) string { return strings.ToUpper(u.Email) })
+)
+
+func TestAChangedFunctionIsNoticedAtFirstUse(t *testing.T) {
+	before, after := program(byEmail, byKarma), program(byEmail, negatedKarma)
+	everywhere(t, func(s session) {
+		s.do(before.InsertMany(crowd(250)))
+		s.refused(documents.ErrNotReady, after.First(negatedKarma.Is(-7))) // meets no entry
+		s.refused(documents.ErrNotReady, after.Count(negatedKarma.Below(0)))
+		s.selects(after, byEmail.Is("u7"), 7)
+		s.do(after.Update(7, setKarma(1000)), after.Insert(User{ID: 999, Karma: 999}))
+		s.build(after)
+		s.selects(after, negatedKarma.Below(-249), 7, 999, 250)
+		s.sound(after)
+		s.refused(documents.ErrNotReady, before.First(byKarma.Is(5)))
+	})
+}
+
+func TestBuildNoticesAChangedFunction(t *testing.T) {
+	s, after := inMemory(t), program(negatedKarma)
+	s.do(program(byKarma).InsertMany(crowd(3)))
+	s.build(after)
+	s.selects(after, negatedKarma.All(), 3, 2, 1)
+}
+
+func TestAWiderSparseIndexIsNoticed(t *testing.T) {
+	s := inMemory(t)
+	s.do(program(byKarma.Where(func(User) bool { return false })).InsertMany(crowd(3)))
+	s.refused(documents.ErrNotReady, program(byKarma).Count(byKarma.All()))
+}
+
+func TestAChangedUniqueFunctionAdmitsNoDuplicate(t *testing.T) {
+	s := inMemory(t)
+	s.do(program(byEmail).InsertMany(crowd(3)))
+	s.refused(documents.ErrDuplicate, program(upperEmail).Insert(User{ID: 9, Email: "u2"}))
+}
+
+func TestOneMismatchMakesAnIndexNotReady(t *testing.T) {
+	c := program(byEmail, byKarma)
+	for name, meet := range map[string]tyke.Op{
+		"a write": c.Update(2, setEmail("new")),
+		"a query": c.First(byKarma.Is(2)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := inMemory(t)
+			s.do(c.InsertMany(crowd(3)))
+			s.selects(c, byKarma.Is(2), 2)
+			s.do(rawUser(2).At("Karma").Set("22"))
+			_ = tyke.Atomic(meet).Do(t.Context(), s.db)
+			s.refused(documents.ErrNotReady, c.Count(byKarma.Is(3)))
+			s.selects(c, byEmail.Is("u3"), 3)
+			s.build(c)
+			s.selects(c, byKarma.All(), 1, 3, 2)
+			s.sound(c)
+		})
+	}
+}
+
+func TestAnUnreadableDocumentHarmsNoOther(t *testing.T) {
+	s := inMemory(t)
+	s.do(program(byKarma).InsertMany(crowd(3)))
+	s.do(rawUser(2).At("Karma").Set("much"))
+	s.equal(ask(s, program(byKarma).First(byKarma.Is(3))).ID, 3)
+}
+
+func TestRepairTakesAnOutdatedHolderForNoDuplicate(t *testing.T) {
+	const n = 250 // each takes the key of one in another batch
+	s, c := inMemory(t), program(byEmail)
+	s.do(c.InsertMany(crowd(n)))
+	for id := range UserID(n) {
+		s.do(rawUser(id + 1).At("Email").Set(fmt.Sprint("u", n-id)))
+	}
+	_, err := c.Repair(t.Context(), s.db)
+	s.ok(err)
+	s.selects(c, byEmail.In("u1", "u2"), n, n-1)
+	s.sound(c)
+}
