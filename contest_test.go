@@ -18,7 +18,7 @@ func TestATransactionThatAlwaysConflictsGivesUp(t *testing.T) {
 		err := tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 			_, readErr := n.Get().Do(ctx, r)
 			time.Sleep(time.Second)
-			_, rivalErr := n.Incr(1).Do(outside, db)
+			_, rivalErr := n.Incr(1).Do(outside, db) //tykevet:ignore a rival's write
 			return n.Set(-1), errors.Join(readErr, rivalErr)
 		}).Do(outside, db)
 		if took := time.Since(began); !errors.Is(err, tyke.ErrConflict) || took < time.Minute || took > 2*time.Minute {
