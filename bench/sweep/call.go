@@ -35,10 +35,11 @@ type call struct {
 type input struct {
 	size    int
 	text    func() string
+	other   func() string // another text
 	ids     func() []int
 	members func() []string
 	fields  func() map[string]string
-	counts  func() map[string]int64
+	counts  func() [2]map[string]int64
 	scored  func() []tyke.Scored[string]
 	ones    func() []int32
 }
@@ -47,12 +48,15 @@ func newInput(size int) *input {
 	return &input{
 		size:    size,
 		text:    sync.OnceValue(func() string { return strings.Repeat("x", size) }),
+		other:   sync.OnceValue(func() string { return strings.Repeat("y", size) }),
 		ids:     sync.OnceValue(func() []int { return span(0, size, func(i int) int { return i }) }),
 		members: sync.OnceValue(func() []string { return span(0, size, member) }),
 		fields:  sync.OnceValue(func() map[string]string { return entries(0, size, element) }),
-		counts:  sync.OnceValue(func() map[string]int64 { return entries(0, size, int64(1)) }),
-		scored:  sync.OnceValue(func() []tyke.Scored[string] { return span(0, size, scoredMember) }),
-		ones:    sync.OnceValue(func() []int32 { return span(0, size, one) }),
+		counts: sync.OnceValue(func() [2]map[string]int64 {
+			return [...]map[string]int64{entries(0, size, int64(1)), entries(0, size, int64(2))}
+		}),
+		scored: sync.OnceValue(func() []tyke.Scored[string] { return span(0, size, scoredMember) }),
+		ones:   sync.OnceValue(func() []int32 { return span(0, size, one) }),
 	}
 }
 
@@ -84,6 +88,14 @@ func entries[V any](from, to int, value V) map[string]V {
 		m[member(i)] = value
 	}
 	return m
+}
+
+// fresh differs from what the last call wrote, since a store may skip an equal value.
+func (c *call) fresh() string {
+	if c.turn%2 == 1 {
+		return c.other()
+	}
+	return c.text()
 }
 
 // index draws a position in the collection, and member the member there.

@@ -84,9 +84,9 @@ var hashOperations = []operation{
 			return c.send(number("HSETNX", c.key(), c.novel, element)) + c.multi(text("HGET", c.key(), c.novel), status("HDEL", c.key(), c.novel))
 		}},
 	{"Hash.At.Swap", small, hashes.shared(), is(width),
-		func(c *call) int { return put(c, hash(c.id).At(c.member()).Swap(element)) },
+		func(c *call) int { return put(c, hash(c.id).At(c.member()).Swap(member(c.n))) },
 		func(c *call) int {
-			return c.multi(text("HGET", c.key(), c.member()), status("HSET", c.key(), c.member(), element))
+			return c.multi(text("HGET", c.key(), c.member()), status("HSET", c.key(), c.member(), member(c.n)))
 		}},
 	{"Hash.Len", anySize, hashes.shared(), sizes(1),
 		func(c *call) int { return get(c, hash(c.id).Len()) },

@@ -58,7 +58,7 @@ func run(args []string, out io.Writer) error {
 	flags.StringVar((*string)(&s.ops), "op", "*", "comma-separated `names` of operations, with * as a wildcard")
 	flags.StringVar((*string)(&s.sizes), "size", "*", "only the cases with these `sizes`")
 	flags.StringVar((*string)(&s.goroutines), "goroutines", "*", "only the cases with these `counts` of goroutines")
-	flags.DurationVar(&s.time, "time", 35*time.Millisecond, "time on the clock for each contestant in a case")
+	flags.DurationVar(&s.time, "time", 25*time.Millisecond, "time on the clock for each contestant in a case")
 	profile := flags.String("cpuprofile", "", "write a CPU profile of Tyke's rounds, lengthened to a second each, to this `file`")
 	_ = flags.Parse(args) // exits on an error
 	if flags.NArg() > 0 {

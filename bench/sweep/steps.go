@@ -97,12 +97,12 @@ var stepOperations = []operation{
 			return act(c, tyke.ForEach(c.ids(), func(i int) tyke.Action { return cell(c.id, i).Set(1) }))
 		},
 		func(c *call) int { return c.send(c.mset(func(int) string { return "1" })) }},
-	{"ForEach:Add", byElements, sets.written(), nil,
+	{"ForEach:Add+Delete", byElements, sets.emptied(), is(1),
 		func(c *call) int {
-			return act(c, tyke.ForEach(c.members(), func(m string) tyke.Command[int] { return set(c.id).Add(m) }))
+			return act(c, tyke.ForEach(c.members(), func(m string) tyke.Command[int] { return set(c.id).Add(m) })) + put(c, set(c.id).Delete())
 		},
 		func(c *call) int {
-			return c.multi(span(0, c.size, func(i int) command { return number("SADD", c.key(), c.members()[i]) })...)
+			return c.multi(span(0, c.size, func(i int) command { return status("SADD", c.key(), c.members()[i]) })...) + c.send(number("UNLINK", c.key()))
 		}},
 	{"Atomic:Incr", crowded(byElements), incremented, nil,
 		func(c *call) int { return act(c, tyke.Atomic(c.incrCells()...)) },

@@ -25,7 +25,7 @@ type profile struct {
 func newProfile(note string) profile { return profile{Name: "Ada", Note: note, Rating: 4.5} }
 
 func (c *call) saveProfile() command {
-	p := newProfile(c.text())
+	p := newProfile(c.fresh())
 	return status("HSET", c.key(), "Name", p.Name, "Note", p.Note, "Visits", decimal(p.Visits), "Rating", strconv.FormatFloat(p.Rating, 'f', -1, 64))
 }
 
@@ -279,22 +279,22 @@ var recordOperations = []operation{
 		func(c *call) int { return get(c, record(c.id).Get().Cached()) },
 		func(c *call) int { return digest(c.profile(c.fetch(cached(table("HGETALL", c.key()))))) }},
 	{"Record.Set", crowded(byBytes), records.written(), nil,
-		func(c *call) int { return act(c, record(c.id).Set(newProfile(c.text()))) },
+		func(c *call) int { return act(c, record(c.id).Set(newProfile(c.fresh()))) },
 		func(c *call) int { return c.multi(status("DEL", c.key()), c.saveProfile()) }},
 	{"Record.Set:sliding", small, recordsSliding.written(), nil,
-		func(c *call) int { return act(c, recordSliding(c.id).Set(newProfile(c.text()))) },
+		func(c *call) int { return act(c, recordSliding(c.id).Set(newProfile(c.fresh()))) },
 		func(c *call) int {
 			return c.multi(status("DEL", c.key()), c.saveProfile(), status("EXPIRE", c.key(), hour))
 		}},
 	{"Record.Save", byBytes, records.written(), nil,
-		func(c *call) int { return act(c, record(c.id).Save(newProfile(c.text()))) },
+		func(c *call) int { return act(c, record(c.id).Save(newProfile(c.fresh()))) },
 		func(c *call) int { return c.send(c.saveProfile()) }},
 	{"Record.Patch", small, records.written(), nil,
-		func(c *call) int { return act(c, record(c.id).Patch(newProfile(""), newProfile(c.text()))) },
-		func(c *call) int { return c.send(status("HSET", c.key(), "Note", c.text())) }},
+		func(c *call) int { return act(c, record(c.id).Patch(newProfile(""), newProfile(c.fresh()))) },
+		func(c *call) int { return c.send(status("HSET", c.key(), "Note", c.fresh())) }},
 	{"Record.Save+Take", small, records.emptied(), sizes(1),
 		func(c *call) int {
-			return act(c, record(c.id).Save(newProfile(c.text()))) + put(c, record(c.id).Take())
+			return act(c, record(c.id).Save(newProfile(c.fresh()))) + put(c, record(c.id).Take())
 		},
 		func(c *call) int {
 			return c.send(c.saveProfile()) + digest(c.profile(c.batch(true, table("HGETALL", c.key()), status("DEL", c.key()))[0]))
@@ -302,7 +302,7 @@ var recordOperations = []operation{
 	{"Record.Update", byBytes, data{family: records, scope: ownKey, leaves: func(c *call) int { return c.size + turns(c) }}, nil,
 		func(c *call) int {
 			if c.turn == 0 {
-				act(c, record(c.id).Save(newProfile(c.text())))
+				act(c, record(c.id).Save(newProfile(c.fresh())))
 			}
 			return c.visit()
 		},
@@ -318,11 +318,11 @@ var recordOperations = []operation{
 		func(c *call) int { return get(c, note(record(c.id)).Get()) },
 		func(c *call) int { return c.send(text("HGET", c.key(), "Note")) }},
 	{"Record.Field.Set", small, records.written(), nil,
-		func(c *call) int { return act(c, note(record(c.id)).Set(c.text())) },
-		func(c *call) int { return c.send(status("HSET", c.key(), "Note", c.text())) }},
+		func(c *call) int { return act(c, note(record(c.id)).Set(c.fresh())) },
+		func(c *call) int { return c.send(status("HSET", c.key(), "Note", c.fresh())) }},
 	{"Record.Fields", small, records.written(), nil,
-		func(c *call) int { return act(c, nameAndNote(record(c.id), newProfile(c.text()))) },
-		func(c *call) int { return c.send(status("HSET", c.key(), "Name", "Ada", "Note", c.text())) }},
+		func(c *call) int { return act(c, nameAndNote(record(c.id), newProfile(c.fresh()))) },
+		func(c *call) int { return c.send(status("HSET", c.key(), "Name", "Ada", "Note", c.fresh())) }},
 	{"Record.NumberField.Incr", small, records.counted(), turns,
 		func(c *call) int { return put(c, visits(record(c.id)).Incr(1)) },
 		func(c *call) int { return c.send(number("HINCRBY", c.key(), "Visits", "1")) }},
@@ -333,9 +333,9 @@ var recordOperations = []operation{
 		func(c *call) int { return get(c, recordMap(c.id).Get()) },
 		func(c *call) int { return len(c.tallies(c.fetch(table("HGETALL", c.key())))) }},
 	{"Record.Save:map", byElements, recordMaps.written(), nil,
-		func(c *call) int { return act(c, recordMap(c.id).Save(c.counts())) },
+		func(c *call) int { return act(c, recordMap(c.id).Save(c.counts()[c.turn%2])) },
 		func(c *call) int {
-			return c.multi(status("UNLINK", c.key()), withFields(status("HSET", c.key()), c.counts(), decimal))
+			return c.multi(status("UNLINK", c.key()), withFields(status("HSET", c.key()), c.counts()[c.turn%2], decimal))
 		}},
 }
 

@@ -24,6 +24,7 @@ type Contestant struct {
 type round struct {
 	length  time.Duration
 	profile *Profile // nil unless this round is profiled
+	alone   bool     // there is no other contestant
 
 	latencies *[]time.Duration // nil unless each operation is timed
 }
