@@ -61,6 +61,9 @@ func costDoesNotGrow(t *testing.T) {
 		command{Op: driver.LRem, Key: "list", N: 1, Value: nth(9)},
 		command{Op: driver.ZRank, Key: "zset", Field: nth(9)},
 		command{Op: driver.ZRank, Key: "zset", Field: nth(n - 9)},
+		command{Op: driver.ZRank, Key: "zset", Field: nth(n / 3)},
+		ranged(driver.ZRange, "zset", driver.Range{Start: int64(n / 3), Stop: int64(n/3 + 9)}),
+		ranged(driver.ZCount, "zset", driver.Range{By: driver.ByScore, Min: driver.Bound{Score: 20}, Max: driver.Bound{Score: float64(n / 3)}}),
 		command{Op: driver.LTrim, Key: "list", M: 9},
 		ranged(driver.ZRemRange, "zset", driver.Range{Stop: -1}),
 		set("hash", "v"),
@@ -68,7 +71,7 @@ func costDoesNotGrow(t *testing.T) {
 		p.rowsRead.Store(0)
 		p.rowsWritten.Store(0)
 		c.do(command)
-		if read, written := p.rowsRead.Load(), p.rowsWritten.Load(); read > 300 || written > 30 {
+		if read, written := p.rowsRead.Load(), p.rowsWritten.Load(); read > 400 || written > 30 {
 			t.Errorf("%v read %d rows and wrote %d", command.Op, read, written)
 		}
 	}

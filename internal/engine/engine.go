@@ -19,8 +19,9 @@ import (
 
 // An Engine is a [driver.Driver] on a store.
 type Engine struct {
-	store store.Store
-	kind  store.Kind
+	store  store.Store
+	kind   store.Kind
+	fanOut fanOut
 
 	writes, reads queue
 	txns          sync.Pool
@@ -40,7 +41,7 @@ var _ driver.Driver = (*Engine)(nil)
 
 // New returns an engine that owns s, and closes it when it is closed itself.
 func New(s store.Store) *Engine {
-	e := &Engine{store: s, kind: s.Kind()}
+	e := &Engine{store: s, kind: s.Kind(), fanOut: defaultFanOut}
 	e.life, e.end = context.WithCancel(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
 	e.txns.New = func() any { return newTxn(e) }

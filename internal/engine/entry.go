@@ -37,6 +37,7 @@ type state struct {
 	unpacked []store.Row // the body's rows, once needed
 	cache    *cache      // spilled rows that were read ahead
 	popped   span        // has only removed rows, which the next pop need not walk again
+	shifts   []shift     // that the rank tree has yet to take
 }
 
 // A cell is a row's value, or the lack of a row.
@@ -59,9 +60,11 @@ var everything = span{hi: reserved}
 
 func (s span) contains(subkey string) bool { return s.lo <= subkey && subkey < s.hi }
 
-func (e *entry) load(rows []store.Row) {
+// load reports whether the head, if there is one, is sound.
+func (e *entry) load(rows []store.Row) (ok bool) {
 	if e.stored = len(rows) > 0; e.stored && !e.decode(rows[0].Value) {
-		e.txn.fail(corrupt(e.name))
+		e.head, e.storedDue, e.lapsed = head{}, 0, 0
+		return false
 	}
 	if e.hashedKey != "" {
 		e.key = e.hashedKey
@@ -71,6 +74,7 @@ func (e *entry) load(rows []store.Row) {
 		e.lapsed = e.deadline
 		e.drop()
 	}
+	return true
 }
 
 // modify comes before every change.
@@ -100,7 +104,7 @@ func (e *entry) drop() {
 		e.generation++
 	}
 	e.typ, e.spilled, e.deadline, e.size, e.first, e.body = driver.AnyType, false, 0, 0, 0, ""
-	e.changes, e.unpacked, e.cache = nil, nil, nil
+	e.changes, e.unpacked, e.cache, e.shifts = nil, nil, nil, nil
 }
 
 func (e *entry) clearIfEmpty() {
@@ -273,6 +277,10 @@ func (e *entry) flushRows() {
 	if !e.spilled && e.pack() {
 		return
 	}
+	var body string
+	if e.typ == driver.SortedSetType {
+		body = e.settle()
+	}
 	prefix := rowsOf(e.name, e.generation)
 	flush := func(subkey string, to cell) bool {
 		if key := prefix + shortKey(subkey); to.present {
@@ -284,12 +292,12 @@ func (e *entry) flushRows() {
 	}
 	if e.spilled {
 		e.changes.Scan(flush)
-		return
+	} else {
+		for row := range e.scan(everything) {
+			flush(row.Key, cell{row.Value, true})
+		}
 	}
-	for row := range e.scan(everything) {
-		flush(row.Key, cell{row.Value, true})
-	}
-	e.spilled, e.body = true, ""
+	e.spilled, e.body = true, body
 }
 
 // pack makes the body hold all rows, if they fit.

@@ -135,7 +135,11 @@ func (f *foresight) command(c *driver.Command) {
 		f.end(c.Key, scoreTag, c.Has(driver.Highest), c.N)
 	case op == driver.ZRank:
 		f.row(c.Key, memberTag+c.Field)
-	case op == driver.ZRange, op == driver.ZCount, op == driver.ZRemRange:
+	case op == driver.ZCount:
+		r := c.Range
+		r.Limit = shortWalk
+		f.selection(c.Key, r)
+	case op == driver.ZRange, op == driver.ZRemRange:
 		f.selection(c.Key, rangeOf(c))
 	case op == driver.ZMove:
 		f.selection(c.Keys[0], rangeOf(c))

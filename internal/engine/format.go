@@ -25,6 +25,7 @@ const (
 const (
 	indexTag  = "i" // a list's element or a string's chunk, by position
 	memberTag = "m" // a hash's field or a set's member
+	nodeTag   = "n" // a node of a sorted set's rank tree, by number
 	scoreTag  = "s" // a sorted set's member, by score
 )
 
@@ -96,6 +97,8 @@ const signBit = 1 << 63
 
 func indexKey(position int64) string { return indexTag + sortable(uint64(position)^signBit) }
 
+func nodeKey(node uint64) string { return nodeTag + sortable(node) }
+
 func scoreKey(score, member string) string { return scoreTag + score + member }
 
 // scoreBits maps scores to integers of the same order. Zero has no sign.
@@ -152,7 +155,7 @@ type head struct {
 	key        string // if the name is a hash
 	size       int64  // elements, or a string's bytes
 	first      int64  // the position of a list's first element
-	body       string // a string, or a collection's packed rows
+	body       string // a string, a collection's packed rows, or the root of a rank tree
 }
 
 // The first byte of a head is its type and these flags.
@@ -264,6 +267,31 @@ func unpack(body string, rows []store.Row) (_ []store.Row, ok bool) {
 	return rows, true
 }
 
+// encodeNode returns b followed by a node of a rank tree.
+func encodeNode(b []byte, branches []branch) string {
+	for i, branch := range branches {
+		if i > 0 {
+			b = appendText(b, branch.fence)
+		}
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(branch.count)), branch.node)
+	}
+	return string(b)
+}
+
+func decodeNode(node string, branches []branch) (_ []branch, ok bool) {
+	p, fence := parser{rest: node}, scoreTag
+	for {
+		branches = append(branches, branch{fence, int64(p.number(1 << 60)), p.number(math.MaxInt64)})
+		if p.rest == "" {
+			return branches, !p.failed
+		}
+		previous := fence
+		if fence = p.text(); fence <= previous || fence[0] != scoreTag[0] {
+			return nil, false
+		}
+	}
+}
+
 func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
@@ -275,6 +303,11 @@ type parser struct {
 }
 
 func (p *parser) number(most uint64) uint64 {
+	if p.rest != "" && p.rest[0] < 0x80 && uint64(p.rest[0]) <= most { // most are this short
+		n := p.rest[0]
+		p.rest = p.rest[1:]
+		return uint64(n)
+	}
 	n, width := binary.Uvarint([]byte(clip(p.rest, binary.MaxVarintLen64)))
 	if width <= 0 || n > most {
 		*p = parser{failed: true}

@@ -37,6 +37,8 @@ func sample(t *testing.T) (rows []store.Row) {
 			command{Op: driver.LPush, Key: "spilled", Args: []string{"a", big}},
 		)
 		c.do(command{Op: driver.ZAdd, Key: "spilled", Args: []string{"1", "a", "2", big}, Flags: driver.Replace})
+		c.fanOut = fanOut{rows: 2, branches: 4}
+		c.do(command{Op: driver.ZAdd, Key: "ranked", Args: []string{"1", "a", "1", "b", "2", "c", "3", "d", "4", big}})
 		c.watch("watched")
 		c.subscribe("channel")
 		rows = p.rows()
@@ -91,6 +93,7 @@ func FuzzRows(f *testing.F) {
 		f.Add(value, "m"+strings.Repeat("x", keptOfSubkey), "\x05ab")
 		f.Add(value, "s", "")
 	}
+	f.Add("\x0d\x00\x02\x01\x01\x01\x02sa\x01\x01", nodeKey(1), "\x01\x01") // a tree with a cycle
 	f.Fuzz(func(t *testing.T, value, subkey, content string) {
 		var h, again head
 		if h.decode(value) && (!again.decode(h.encode()) || again != h) {

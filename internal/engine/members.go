@@ -23,9 +23,9 @@ func (e *entry) setMember(typ driver.Type, member, value string) (added bool) {
 	e.put(subkey, value)
 	if typ == driver.SortedSetType {
 		if old.present {
-			e.remove(scoreKey(old.value, member))
+			e.removeScore(scoreKey(old.value, member))
 		}
-		e.put(scoreKey(value, member), "")
+		e.putScore(scoreKey(value, member))
 	}
 	return !old.present
 }
@@ -35,7 +35,7 @@ func (e *entry) removeMember(member, value string) {
 	e.resize(e.typ, -1)
 	e.remove(memberTag + member)
 	if e.typ == driver.SortedSetType {
-		e.remove(scoreKey(value, member))
+		e.removeScore(scoreKey(value, member))
 	}
 }
 

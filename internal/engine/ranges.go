@@ -3,13 +3,17 @@ package engine
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
 )
 
-// The commands on ranges of a sorted set. No row records a rank, so one costs
-// the distance to the nearer end.
+// The commands on ranges of a sorted set.
+
+// shortWalk is how many rows are walked sooner than ask the rank tree, which a
+// remote store cannot read in its first round trip.
+const shortWalk = 64
 
 // rangeOf returns a command's range, with no limit if the command takes none.
 func rangeOf(c *driver.Command) driver.Range {
@@ -88,12 +92,17 @@ func (e *entry) selection(r driver.Range) []store.Row {
 func (e *entry) ranks(r *driver.Range) []store.Row {
 	before, n := e.resolve(r.Start, r.Stop)
 	s, behind := tagged(scoreTag), e.size-before-n
-	if s.reverse = r.Reverse; before <= behind {
-		return e.collect(s, before, n)
+	if r.Reverse {
+		before, behind = behind, before
 	}
-	s.reverse = !s.reverse
-	rows := e.collect(s, behind, n)
-	slices.Reverse(rows)
+	skip := min(before, behind)
+	if s.reverse = behind < before || behind == before && r.Reverse; skip > shortWalk && e.hasTree() {
+		s, skip = e.seek(before)
+	}
+	rows := e.collect(s, skip, n)
+	if s.reverse != r.Reverse {
+		slices.Reverse(rows)
+	}
 	return rows
 }
 
@@ -119,35 +128,48 @@ func (e *entry) take(r driver.Range) []store.Row {
 func (c *call) zRange() { c.list(c.e.selection(c.Range)) }
 
 func (c *call) zCount() {
-	if c.size(); !c.e.holdsAll(&c.Range) {
-		c.reply.Int = c.e.countUpTo(c.txn.between(&c.Range), c.e.size)
+	e := c.e
+	if c.size(); e.holdsAll(&c.Range) {
+		return
 	}
+	s := c.txn.between(&c.Range)
+	if e.hasTree() {
+		if c.reply.Int = e.countUpTo(s, shortWalk); c.reply.Int < shortWalk {
+			return
+		}
+		if scores, ok := e.byScore(s); ok {
+			c.reply.Int = e.rank(scores.hi) - e.rank(scores.lo)
+			return
+		}
+	}
+	c.reply.Int = e.countUpTo(s, e.size)
 }
 
-// zRank counts the members on either side, ever further, until one side ends.
+// byScore returns the score rows of a span's members. For a span of member rows,
+// those are together only if all scores are equal.
+func (e *entry) byScore(s span) (_ span, ok bool) {
+	if !strings.HasPrefix(s.lo, memberTag) {
+		return s, true
+	}
+	lowest, highest := e.selection(driver.Range{}), e.selection(driver.Range{Reverse: true})
+	if len(lowest) == 0 || len(highest) == 0 || lowest[0].Value != highest[0].Value {
+		return s, false
+	}
+	scores := tagged(scoreTag)
+	scores.lo = scoreKey(lowest[0].Value, s.lo[len(memberTag):])
+	if member, bounded := strings.CutPrefix(s.hi, memberTag); bounded {
+		scores.hi = scoreKey(lowest[0].Value, member)
+	}
+	return scores, true
+}
+
 func (c *call) zRank() {
 	found := c.e.member(c.Field)
 	if c.reply.Nil = !found.present; c.reply.Nil {
 		return
 	}
-	near, far := tagged(scoreTag), tagged(scoreTag)
-	near.hi = scoreKey(found.value, c.Field)
-	far.lo = near.hi + "\x00"
-	if c.Has(driver.Highest) {
-		near, far = far, near
-	}
-	for most := int64(4 * firstPage); ; most *= 8 {
-		near.expect, far.expect = most, most
-		if most > c.e.size/4 {
-			most = math.MaxInt64
-		}
-		if c.reply.Int = c.e.countUpTo(near, most); c.reply.Int < most {
-			return
-		}
-		if n := c.e.countUpTo(far, most); n < most {
-			c.reply.Int = c.e.size - 1 - n
-			return
-		}
+	if c.reply.Int = c.e.rank(scoreKey(found.value, c.Field)); c.Has(driver.Highest) {
+		c.reply.Int = c.e.size - 1 - c.reply.Int
 	}
 }
 

@@ -86,7 +86,10 @@ func (r *reclaimer) catchUp(ctx context.Context) (time.Duration, error) {
 		}
 		var progress bool
 		if len(names) > 0 {
-			err = r.engine.maintain(ctx, names, func(t *txn) { progress = t.reclaim(scale * reclaimRows) })
+			err = r.engine.maintain(ctx, names, func(t *txn) {
+				progress = t.reclaim(scale * reclaimRows)
+				progress = t.dropStrays(index[:len(names)]) || progress
+			})
 		}
 		switch damaged := errors.Is(err, store.ErrCorrupt); {
 		case damaged && singly:
@@ -125,4 +128,17 @@ func (t *txn) reclaim(budget int) (progress bool) {
 		}
 	}
 	return progress
+}
+
+// dropStrays erases those rows of the due index that no head refers to, as after
+// the deletion of a damaged one. It reports whether there were any.
+func (t *txn) dropStrays(index []store.Row) (found bool) {
+	for _, row := range index {
+		due, name, _ := parseDueKey(row.Key)
+		if e := t.named(name); due == 0 || due != e.storedDue && due != e.due() {
+			t.erase(row.Key)
+			found = true
+		}
+	}
+	return found
 }

@@ -43,6 +43,7 @@ func TestAgreesWithRedis(t *testing.T) {
 func agree(t *testing.T, redis rueidis.Client, seed uint64) {
 	p := newProbe(t, []store.Kind{store.Local, store.Remote}[seed%2], nil)
 	c := open(t, p)
+	c.fanOut = tinyFanOut
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), prefix: fmt.Sprint(seed, strings.Repeat("k", int(seed/2%2*600)))}
 	broken := []command{set("broken", "text"), {Op: driver.Incr, Key: "broken", Value: "1"}}
 	for range 400 {

@@ -241,12 +241,18 @@ func (t *txn) load() {
 	if !t.read() {
 		return
 	}
+	var damaged []*entry
 	for i, e := range t.entries {
-		e.load(t.spans[i].Rows)
+		if !e.load(t.spans[i].Rows) {
+			damaged = append(damaged, e)
+		}
 	}
 	if remote {
 		t.grantWishes()
 		t.foreseeLaterGenerations()
+	}
+	for _, e := range damaged {
+		e.salvage()
 	}
 }
 
