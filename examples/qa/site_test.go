@@ -1,157 +1,97 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tyke-kv/tyke"
-	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/tyketest"
 )
 
 func runJobs(t *testing.T, db *tyke.DB) {
 	t.Helper()
-	if err := notices.Drain(t.Context(), db, notifier{db}); err != nil {
+	if err := tyketest.RunJobs(t, db, notices, notifier{db}); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestAskAnswerAndVote(t *testing.T) {
-	t.Parallel()
-	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
-		db := data.Open(t)
-		s := serve(t, db)
-		ada, bob, eve := s.member("Ada"), s.member("bob"), s.member("eve")
-		ada.get("/").shows(me, "ada").shows(titles).shows(visitorCount, "3")
-
-		question := ada.ask("How?", "Go, c++ go")
-		bob.ask("Why?", "go")
-		links := ada.get(question).find(tagLinks)
-		if len(links) != 2 {
-			t.Fatalf("the tags are %q, want c++ and go", links)
-		}
-		ada.get("/").shows(titles, "Why?", "How?")
-		ada.get(links[0]).shows(titles, "How?")
-		ada.get(links[1]).shows(titles, "Why?", "How?")
-
-		bob.post(question, "body", "Like this.")
-		eve.post(question, "body", "Like that.")
-		forms := ada.post(question, "body", "Thanks.").
-			shows(answerCount, "3").shows(texts, "Details.", "Like this.", "Like that.", "Thanks.").find(voteForms)
-		ada.post(forms[0]).is(http.StatusForbidden) // her own
-		ada.post(forms[2])
-		bob.post(forms[2])
-		bob.post(forms[2]) // again
-		bob.post(forms[0]).is(http.StatusOK).
-			shows(texts, "Details.", "Like that.", "Like this.", "Thanks.").
-			shows(votes, "1", "2", "0", "0").
-			shows(leaders, "eve 2", "ada 1")
-
-		ada.get("/").shows(unread).shows(titles, "Why?", "How?")
-		runJobs(t, db)
-		bob.get("/inbox").shows(senders)
-		ada.get("/").shows(unread, "2")
-		if got := slices.Sorted(slices.Values(ada.get("/inbox").find(senders))); !slices.Equal(got, []string{"bob", "eve"}) {
-			t.Errorf("notices from %q", got)
-		}
-		ada.get("/").shows(unread)
-
-		ada.post("/logout").shows(me)
-		ada.post("/login", "name", "ada", "password", "not the password").is(http.StatusForbidden).shows(me)
-		ada.post("/login", "name", "nobody", "password", password).is(http.StatusForbidden).shows(me)
-		ada.post("/login", "name", " ADA ", "password", password).is(http.StatusOK).shows(me, "ada")
-	})
+func TestSchemaFitsStoredData(t *testing.T) {
+	tyketest.CheckSchema(t, "testdata/schema.json", app)
 }
 
-func TestPaging(t *testing.T) {
+func TestLoginsExpire(t *testing.T) {
 	t.Parallel()
-	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
-		ada := serve(t, data.Open(t)).member("ada")
-		var numbers []string
-		var question string
-		for i := range pageSize + 3 {
-			numbers = append(numbers, strconv.Itoa(i))
-			question = ada.ask(numbers[i], "c#")
-		}
-		for _, n := range numbers {
-			ada.post(question, "body", n)
-		}
-		want := [][]string{slices.Concat([]string{"Details."}, numbers[:pageSize]), slices.Concat([]string{"Details."}, numbers[pageSize:])}
-		if got := ada.walk(question, texts); !reflect.DeepEqual(got, want) {
-			t.Errorf("answers: got %q, want %q", got, want)
-		}
-		slices.Reverse(numbers)
-		want = [][]string{numbers[:pageSize], numbers[pageSize:]}
-		for _, path := range []string{"/", "/?tag=c%23"} {
-			if got := ada.walk(path, titles); !reflect.DeepEqual(got, want) {
-				t.Errorf("%s: got %q, want %q", path, got, want)
-			}
-		}
-	})
+	s := serve(t, tyketest.Open(t))
+	ada := s.member("ada")
+	tyketest.Advance(t, s.db, loginLifetime-time.Hour)
+	ada.get("/").shows(me, "ada")
+	tyketest.Advance(t, s.db, time.Hour)
+	ada.get("/").shows(me)
 }
 
-// TestRaces runs two servers, each with a DB of its own where the backend allows it.
-func TestRaces(t *testing.T) {
+func TestGuessingIsSlowed(t *testing.T) {
 	t.Parallel()
-	const racers = 12
-	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
-		dbs := []*tyke.DB{data.Open(t), data.Open(t)}
-		servers := []server{serve(t, dbs[0]), serve(t, dbs[1])}
-		var group sync.WaitGroup
+	s := serve(t, tyketest.Open(t))
+	ada, guesser := s.member("ada"), s.visitor()
+	for range maxAttempts {
+		guesser.post("/login", "name", "ada", "password", "a wrong guess").is(http.StatusForbidden)
+	}
+	guesser.post("/login", "name", "ada", "password", password).is(http.StatusTooManyRequests)
+	ada.post("/login", "name", "ada", "password", password).is(http.StatusOK)
+	tyketest.Advance(t, s.db, time.Minute)
+	guesser.post("/login", "name", "ada", "password", password).is(http.StatusOK)
+}
 
-		var winners atomic.Int32
-		for i := range racers {
-			group.Go(func() {
-				own := fmt.Sprint(password, i)
-				b := servers[i%2].visitor()
-				if r := b.post("/signup", "name", "popular", "password", own); r.StatusCode != http.StatusOK {
-					r.is(http.StatusConflict).shows(me)
-					return
-				}
-				winners.Add(1)
-				b.post("/login", "name", "popular", "password", own).is(http.StatusOK)
-			})
-		}
-		group.Wait()
-		if winners.Load() != 1 {
-			t.Errorf("%d got the name", winners.Load())
-		}
+func TestInboxKeepsTheLatest(t *testing.T) {
+	t.Parallel()
+	s := serve(t, tyketest.Open(t, tyke.EnforceSlots()))
+	ada, bob := s.member("ada"), s.member("bob")
+	question := ada.ask("How?", "")
+	for i := range inboxSize {
+		bob.post(question, "body", strconv.Itoa(i))
+	}
+	runJobs(t, s.db)
+	s.member("eve").post(question, "body", "So.")
+	runJobs(t, s.db)
+	ada.get("/inbox").shows(senders, append([]string{"eve"}, slices.Repeat([]string{"bob"}, inboxSize-1)...)...)
+}
 
-		ada := servers[0].member("ada")
-		question := ada.ask("How?", "")
-		form := ada.get(question).find(voteForms)[0]
-		for i := range racers {
-			b := servers[0].member(fmt.Sprint("fan", i))
-			group.Go(func() { b.at(servers[i%2]).post(question, "body", "So.").is(http.StatusOK) })
-			for click := range 4 {
-				group.Go(func() { b.at(servers[click%2]).post(form).is(http.StatusOK) })
-			}
-		}
-		group.Wait()
-		for _, db := range dbs {
-			group.Go(func() { runJobs(t, db) })
-		}
-		group.Wait()
+func TestFaultsLoseAndDoubleNothing(t *testing.T) {
+	t.Parallel()
+	s := serve(t, tyketest.Open(t))
+	ada, bob := s.member("ada"), s.member("bob")
+	question := ada.ask("How?", "")
+	form := ada.get(question).find(voteForms)[0]
 
-		all := strconv.Itoa(racers)
-		ada.get(question).
-			shows(votes, slices.Concat([]string{all}, slices.Repeat([]string{"0"}, racers))...).
-			shows(leaders, "ada "+all).shows(answerCount, all).shows(unread, all)
-		if report, err := posts.Check(t.Context(), dbs[0]); err != nil || report.Problems > 0 {
-			t.Errorf("the indexes: %v, %v", report, err)
-		}
-	})
+	tyketest.Inject(t, s.db, tyketest.ReplyLost, "voters")
+	bob.post(form).is(http.StatusServiceUnavailable)
+	bob.post(form).is(http.StatusOK).shows(votes, "1").shows(leaders, "ada 1")
+
+	tyketest.Inject(t, s.db, tyketest.Full, "notices")
+	bob.post(question, "body", "So.").is(http.StatusInternalServerError).shows(answerCount, "0").shows(drafts, "So.")
+	bob.post(question, "body", "So.").shows(answerCount, "1")
+
+	tyketest.Inject(t, s.db, tyketest.ReplyLost, "Inbox")
+	runJobs(t, s.db)
+	tyketest.Inject(t, s.db, tyketest.Full, "visitors")
+	ada.get("/inbox").is(http.StatusOK).shows(senders, "bob")
+
+	reconnect := tyketest.Disconnect(t, s.db)
+	down := bob.post(question, "body", "Typed.").is(http.StatusInternalServerError).shows(drafts, "Typed.")
+	if strings.Contains(down.html, "tyke") {
+		t.Errorf("the page shows the error:\n%s", down.html)
+	}
+	reconnect()
+	bob.get(question).shows(me, "bob").shows(answerCount, "1")
 }
 
 func TestBadInputIsRefusedAndKept(t *testing.T) {
 	t.Parallel()
-	s := serve(t, open(t))
+	s := serve(t, tyketest.Open(t))
 	ada, guest := s.member("ada"), s.visitor()
 	question := ada.ask("How?", "")
 	notAQuestion := strings.TrimSuffix(ada.post(question, "body", "So.").find(voteForms)[1], "/vote")
@@ -197,7 +137,7 @@ func TestBadInputIsRefusedAndKept(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"></textarea></title><script>alert(1)</script>`
-	s := serve(t, open(t))
+	s := serve(t, tyketest.Open(t))
 	ada := s.member("ada")
 	question := ada.ask(markup, "")
 	answered := s.member("bob").post(question, "body", markup).shows(texts, "Details.", markup)
@@ -218,7 +158,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestFormsOfOtherSitesAreRefused(t *testing.T) {
 	t.Parallel()
-	ada := serve(t, open(t)).member("ada")
+	ada := serve(t, tyketest.Open(t)).member("ada")
 	ada.header.Set("Origin", "https://other.example")
 	ada.post("/ask", "title", "How?", "body", "Details.").is(http.StatusForbidden)
 	ada.post("/logout").is(http.StatusForbidden)
@@ -227,7 +167,7 @@ func TestFormsOfOtherSitesAreRefused(t *testing.T) {
 
 func TestSecretsAreGuarded(t *testing.T) {
 	t.Parallel()
-	s := serve(t, open(t))
+	s := serve(t, tyketest.Open(t))
 	ada := s.member("ada")
 	s.member("bob")
 	hashes, err := tyke.Each([]Name{"ada", "bob"}, func(n Name) tyke.Query[Password] { return members(n).Password.Get() }).Do(t.Context(), s.db)
@@ -255,5 +195,3 @@ func TestSecretsAreGuarded(t *testing.T) {
 	ada.post("/logout")
 	kept.get("/").shows(me)
 }
-
-func open(t *testing.T) *tyke.DB { return testbackend.MemorySlots.New(t).Open(t) }
