@@ -128,7 +128,7 @@ func (d *declaration) shapeFields(v reflect.Value) func(func(reflect.StructField
 					return
 				}
 			case isSetting:
-				s.configure(d)
+				s.configure(d, v.Type())
 			default:
 				d.fail(fmt.Errorf("field %s of %v is not a shape", f.Name, v.Type()))
 			}

@@ -3,8 +3,6 @@ package tyke
 import (
 	"errors"
 	"reflect"
-
-	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // A Setting is a field of a user's shape that holds the T that [With] gave to the
@@ -27,9 +25,11 @@ func (s Setting[T]) Get() (value T) {
 	return value
 }
 
-type setting interface{ configure(*declaration) }
+type setting interface {
+	configure(d *declaration, owner reflect.Type)
+}
 
-func (s *Setting[T]) configure(d *declaration) {
+func (s *Setting[T]) configure(d *declaration, _ reflect.Type) {
 	given, _ := accept[Setting[T]](d)
 	s.value = new(given.Get())
 	if hook, ok := any(s.value).(interface{ Declare() error }); ok {
@@ -37,13 +37,17 @@ func (s *Setting[T]) configure(d *declaration) {
 	}
 }
 
-// An OwnDeadline field marks a shape of one key whose operations set that key's
-// deadline, as a lock's do. Declaring the shape with a [TTL] or a [SlidingTTL], or
-// as a part of a [Composite], then panics.
+// An OwnDeadline field marks a shape whose own operations decide when its data
+// ends, as a lock's and a job queue's do. Declaring it with a [TTL], a [SlidingTTL]
+// or [Expirable] then panics, as does making it a part of a [Composite] unless it
+// is one itself.
 type OwnDeadline struct{}
 
-func (*OwnDeadline) configure(d *declaration) {
-	if d.ttl.Mode != driver.Natural || d.whole.storage == inParts {
-		d.fail(errors.New("the shape sets its own deadline, so it takes no TTL and cannot be a part of a composite"))
+func (*OwnDeadline) configure(d *declaration, owner reflect.Type) {
+	switch {
+	case d.expirable:
+		d.fail(errors.New("the shape decides when its data ends, so it takes no TTL and is not Expirable"))
+	case d.whole.storage == inParts && !isComposite(owner):
+		d.fail(errors.New("the shape sets its own deadline, so it cannot be a part of a composite"))
 	}
 }

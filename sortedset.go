@@ -172,6 +172,18 @@ func (z SortedSet[T]) AddFromNow(member T, d time.Duration, options ...AddOption
 	return addScored(z, driver.FromNow, []Scored[T]{{member, float64(d.Microseconds())}}, options, asBool)
 }
 
+// AddManyFromNow is AddFromNow for several members, and counts as AddMany does.
+func (z SortedSet[T]) AddManyFromNow(members []T, d time.Duration, options ...AddOption) Command[int] {
+	if len(members) == 0 {
+		return Command[int]{}
+	}
+	scored := make([]Scored[T], len(members))
+	for i, member := range members {
+		scored[i] = Scored[T]{member, float64(d.Microseconds())}
+	}
+	return addScored(z, driver.FromNow, scored, options, asInt)
+}
+
 // AddMany is Add for several members, and counts those for which it reports true.
 func (z SortedSet[T]) AddMany(members []Scored[T], options ...AddOption) Command[int] {
 	if len(members) == 0 {
