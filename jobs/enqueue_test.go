@@ -218,6 +218,7 @@ func TestMistakesPanicAtDeclaration(t *testing.T) {
 		"not declared":         func() { jobs.Define(jobs.Queue[handler]{}, "a", handler.run) },
 		"at least one attempt": func() { jobs.Define(declare(), "a", handler.run, jobs.Attempts(0)) },
 		"no codec":             func() { jobs.DefineAction(declare(), "a", func(handler, context.Context, func()) error { return nil }) },
+		"takes no TTL":         func() { declare(tyke.TTL(time.Hour)) },
 		"DeadLimit":            func() { declare(tyke.With(jobs.Config{DeadLimit: -1})) },
 		`"taken" on`:           func() { kind.Schedule("taken", "@daily", time.UTC, "") },
 		"above maximum":        func() { kind.Schedule("a", "61 * * * *", time.UTC, "") },

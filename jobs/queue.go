@@ -10,7 +10,7 @@ import (
 )
 
 // A Queue is a shape that holds jobs, whose handlers are the methods of H. Declare
-// it with [tyke.Key], without a TTL. Its keys share one Cluster slot.
+// it with [tyke.Key]; it takes no TTL. Its keys share one Cluster slot.
 type Queue[H any] struct {
 	Admin
 	catalog tyke.Setting[catalog[H]]
@@ -20,6 +20,7 @@ type Queue[H any] struct {
 // administers jobs. A tool declares it with the queue's schema prefix and
 // pattern, and so reaches the same keys.
 type Admin struct {
+	_ tyke.OwnDeadline
 	composite
 
 	// A job that has yet to end is in live and in exactly one of the sorted sets.

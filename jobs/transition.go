@@ -81,20 +81,23 @@ type job struct {
 }
 
 // end gives live jobs their last state. However many they are, it takes two
-// commands, and one for each job.
+// commands, and one for each retention and each unique key.
 func (q *Admin) end(state State, jobs ...job) tyke.Op {
-	ids, records, ops := make([]ID, len(jobs)), make(map[ID]raw, len(jobs)), make([]tyke.Op, 0, len(jobs)+2)
+	var ops []tyke.Op
+	ids, records, kept := make([]ID, len(jobs)), make(map[ID]raw, len(jobs)), map[time.Duration][]ID{}
 	for i, j := range jobs {
 		j.State = state
 		retention := deadRetention
 		if state != Dead {
 			retention, j.Trace = cmp.Or(j.Retention, defaultRetention), nil
 		}
-		ids[i], records[j.id] = j.id, j.encode()
-		ops = append(ops, q.index(state).AddFromNow(j.id, retention))
+		ids[i], records[j.id], kept[retention] = j.id, j.encode(), append(kept[retention], j.id)
 		if j.Unique != "" {
 			ops = append(ops, q.holder(&j.record).Delete())
 		}
+	}
+	for retention, ids := range kept {
+		ops = append(ops, q.index(state).AddManyFromNow(ids, retention))
 	}
 	return tyke.Atomic(append(ops, q.live.Remove(ids...), q.ended.SetMany(records))...)
 }
