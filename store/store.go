@@ -51,6 +51,18 @@ type Shared interface {
 	Listen(ctx context.Context, deliver func(notice string), gap func()) (stop func(), err error)
 }
 
+// An Overwriter is a store that can set a row for less than an Update costs,
+// such as without the round trip of reading it first.
+type Overwriter interface {
+	Store
+
+	// Overwrite commits one row, as an Update whose one lock is the row's key
+	// would, if the row is absent or its value begins with the same byte as the
+	// new one, which is not empty. Otherwise, or whenever it prefers an Update,
+	// it changes nothing and reports false.
+	Overwrite(ctx context.Context, row Row) (done bool, err error)
+}
+
 // A Kind is a class of store, by cost.
 type Kind uint8
 

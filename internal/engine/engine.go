@@ -19,9 +19,10 @@ import (
 
 // An Engine is a [driver.Driver] on a store.
 type Engine struct {
-	store  store.Store
-	kind   store.Kind
-	fanOut fanOut
+	store      store.Store
+	kind       store.Kind
+	fanOut     fanOut
+	overwriter store.Overwriter // the store, if it is one
 
 	writes, reads queue
 	txns          sync.Pool
@@ -47,6 +48,7 @@ func New(s store.Store) *Engine {
 	e.txns.New = func() any { return newTxn(e) }
 	e.writes = queue{engine: e, write: true, free: 1}
 	e.reads = queue{engine: e, free: readLanes}
+	e.overwriter, _ = s.(store.Overwriter)
 	if shared, ok := s.(store.Shared); ok {
 		e.peers = newPeers(e, shared)
 		e.worker.Go(e.peers.keepLeases)
@@ -81,6 +83,11 @@ const maxSteps = 512
 // run runs the steps in one transaction. If they are too many, or one of them
 // may be why the store refuses it, it runs each half by itself.
 func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) error {
+	if write && len(steps) == 1 && e.overwriter != nil {
+		if done, err := e.overwrite(ctx, steps[0]); done || err != nil {
+			return err
+		}
+	}
 	if len(steps) <= maxSteps {
 		t := e.begin()
 		err := t.runSteps(ctx, steps, write)
@@ -102,6 +109,26 @@ func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) erro
 		err = outage(half, err)
 	}
 	return nil
+}
+
+// overwrite tries a step that is one plain Set without reading the key. A head
+// with the same first byte has no rows, deadline or watcher to take care of.
+func (e *Engine) overwrite(ctx context.Context, step *driver.Step) (done bool, err error) {
+	if len(step.Checks) > 0 || len(step.Commands) != 1 {
+		return false, nil
+	}
+	c := &step.Commands[0]
+	if c.Op != driver.Set || c.Has(driver.IfAbsent) || c.Expiry.Mode != driver.Natural || len(c.Value) > maxInline || nameOf(c.Key) != c.Key {
+		return false, nil
+	}
+	h := head{typ: driver.StringType, body: c.Value}
+	if done, err = e.overwriter.Overwrite(ctx, store.Row{Key: c.Key, Value: h.encode()}); done {
+		step.Replies[0], step.Err = driver.Reply{Int: 1}, nil
+		if e.hub.watching.Load() > 0 {
+			e.hub.wake(c.Key)
+		}
+	}
+	return done, e.translate(err)
 }
 
 // outage returns the error of a run that ended with the store out of reach. What

@@ -4,6 +4,7 @@ package memory
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ type memory struct {
 	values  map[string]*string // nil once closed
 	ordered btree.Map[string, *string]
 }
+
+var _ store.Overwriter = (*memory)(nil)
 
 func (*memory) Kind() store.Kind { return store.Volatile }
 
@@ -61,6 +64,25 @@ func (m *memory) Update(ctx context.Context, _ []string, fn func(store.Tx) (stor
 		m.apply(w)
 	}
 	return nil
+}
+
+func (m *memory) Overwrite(ctx context.Context, row store.Row) (done bool, err error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch old := m.values[row.Key]; {
+	case m.values == nil:
+		return false, store.ErrClosed
+	case old == nil:
+		m.apply(store.Write{Key: row.Key, Value: row.Value})
+	case strings.HasPrefix(*old, row.Value[:1]):
+		*old = row.Value
+	default:
+		return false, nil
+	}
+	return true, nil
 }
 
 func (m *memory) apply(w store.Write) {

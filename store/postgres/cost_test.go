@@ -27,7 +27,7 @@ func TestRoundTrips(t *testing.T) {
 		"member of a large set": {members.Contains(500), 1},
 		"all of a large set":    {members.Get(), 1},
 		"top ten":               {board.Range(tyke.Top(10)), 1},
-		"set":                   {text.Set("v"), 2},
+		"set":                   {counter(-1).Set(1), 1},
 		"set with an expiry":    {text.Set("v", tyke.ExpireIn(time.Hour)), 2},
 		"increment 1,000 keys":  {incrAll(upTo(1000)), 2},
 		"add to a large set":    {members.Add(-1), 2},

@@ -10,6 +10,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -71,7 +72,10 @@ type database struct {
 	closePool func()
 }
 
-var _ store.Shared = (*database)(nil)
+var (
+	_ store.Shared     = (*database)(nil)
+	_ store.Overwriter = (*database)(nil)
+)
 
 func open(ctx context.Context, pool *pgxpool.Pool, options Options, closePool func()) (store.Store, error) {
 	d := &database{Options: options, pool: pool, config: pool.Config(), closePool: closePool}
@@ -110,6 +114,21 @@ func (d *database) Update(ctx context.Context, locks []string, fn func(store.Tx)
 		}
 		return t.apply(batch)
 	})
+}
+
+func (d *database) Overwrite(ctx context.Context, row store.Row) (done bool, err error) {
+	err = d.withSession(ctx, func(s *session) error {
+		// A connection that is already dead must not be found out by a commit.
+		if !isQuiet(s.conn.Conn().PgConn().Conn()) {
+			return nil
+		}
+		lock := binary.BigEndian.AppendUint64(nil, hash(d.Schema, row.Key))
+		s.queue(beginUpdate)
+		s.ask(func([][]byte) { done = true }, d.sql.overwrite, []byte(row.Key), []byte(row.Value), lock)
+		s.queue(commit)
+		return refusedWrite(s.send())
+	})
+	return done && err == nil, err
 }
 
 // withSession calls fn with a connection. If that turns out to be dead before a

@@ -35,6 +35,9 @@ type statements struct {
 	readPoints, readSpans string
 
 	upsert, remove, notify string
+
+	// overwrite is a whole transaction's work, and yields a row if it wrote one.
+	overwrite string
 }
 
 func newStatements(schema string, timeout time.Duration, forceDurable bool) statements {
@@ -52,10 +55,11 @@ func newStatements(schema string, timeout time.Duration, forceDurable bool) stat
 		set("jit", "off"),
 	}, ", ")
 	view := read + ", " + set("idle_in_transaction_session_timeout", fmt.Sprint(maxSilence(timeout).Milliseconds()))
-	update := view
+	durable := "''"
 	if forceDurable {
-		update += ", CASE current_setting('synchronous_commit') WHEN 'off' THEN " + set("synchronous_commit", "on") + " END"
+		durable = "CASE current_setting('synchronous_commit') WHEN 'off' THEN " + set("synchronous_commit", "on") + " ELSE '' END"
 	}
+	update := view + ", " + durable
 
 	// Locks on pairs of integers never collide with the names' single ones.
 	const tyke = 0x74796b65
@@ -88,6 +92,12 @@ LATERAL (SELECT key, value FROM %s WHERE key >= s.lo AND key < s.hi ORDER BY key
 			" ON CONFLICT (key) DO UPDATE SET value = excluded.value",
 		remove: "DELETE FROM " + table + " WHERE key = ANY($1::bytea[])",
 		notify: "SELECT count(pg_notify('" + channel + "', encode(payload, 'escape'))) FROM unnest($1::bytea[]) payload",
+
+		// It waits for no lock, since a caller that gave up could not tell the outcome.
+		overwrite: "INSERT INTO " + table + " AS r (key, value) SELECT $1::bytea, $2::bytea WHERE " + durable + " IS NOT NULL" +
+			" AND pg_try_advisory_xact_lock_shared" + wholeSchema + " AND pg_try_advisory_xact_lock($3::int8)" +
+			" ON CONFLICT (key) DO UPDATE SET value = excluded.value" +
+			" WHERE substr(r.value, 1, 1) = substr(excluded.value, 1, 1) RETURNING true",
 	}
 }
 

@@ -26,6 +26,7 @@ func Run(t *testing.T, place func(*testing.T) Open) {
 		{"LocksExclude", locksExclude},
 		{"ViewIsASnapshot", viewIsASnapshot},
 		{"ClockFollowsLocks", clockFollowsLocks},
+		{"Overwrite", overwrite},
 		{"Cancelled", cancelled},
 		{"Closed", closed},
 		{"Reopen", reopen},
