@@ -65,27 +65,35 @@ func start(e *harness.Env, name string) *backend {
 }
 
 // sweep measures each case that the settings admit. One that fails stops no other.
+// The largest collections come last, since on mem they slow the garbage collector.
 func (b *backend) sweep(s settings, rep *report) error {
 	var failures []error
-	for i := range operations {
-		op := &operations[i]
-		for _, p := range op.points {
-			if !s.admits(op, p) || p.Far && b.far == nil || p.Rivals && b.rivals == nil {
-				continue
-			}
-			err := harness.WithEnv(func(e *harness.Env) error {
-				r, err := b.measure(e, op, p, s)
-				if err == nil {
-					rep.add(r)
+	for _, largest := range []bool{false, true} {
+		for i := range operations {
+			op := &operations[i]
+			for _, p := range op.points {
+				if largest == (p.Size == million) && s.admits(op, p) && b.offers(p) {
+					failures = append(failures, b.try(op, p, s, rep))
 				}
-				return err
-			})
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %s, size %d, goroutines %s: %w", b.name, op.name, p.Size, p.callers(), err))
 			}
 		}
 	}
 	return errors.Join(failures...)
+}
+
+func (b *backend) offers(p point) bool {
+	return (!p.Far || b.far != nil) && (!p.Rivals || b.rivals != nil)
+}
+
+func (b *backend) try(op *operation, p point, s settings, rep *report) error {
+	err := harness.WithEnv(func(e *harness.Env) error {
+		rep.add(harness.Must(b.measure(e, op, p, s)))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %s, size %d, goroutines %s: %w", b.name, op.name, p.Size, p.callers(), err)
+	}
+	return nil
 }
 
 func (b *backend) measure(e *harness.Env, op *operation, p point, s settings) (result, error) {

@@ -37,7 +37,10 @@ type point struct {
 	Rivals     bool // several processes have that many goroutines each
 }
 
-const rivalProcesses = 4
+const (
+	million        = 1_000_000
+	rivalProcesses = 4
+)
 
 func (p point) callers() string {
 	switch {
@@ -61,12 +64,12 @@ var (
 	small   = []point{{Size: 10, Goroutines: 16}}
 	few     = []point{{Size: 10, Goroutines: 1}, {Size: 10, Goroutines: 16}}
 	crowds  = slices.Concat(few, []point{{Size: 10, Goroutines: 2000}, {Size: 10, Goroutines: 16, Far: true}})
-	anySize = []point{{Size: 10, Goroutines: 16}, {Size: 1_000_000, Goroutines: 16}}
+	anySize = []point{{Size: 10, Goroutines: 16}, {Size: million, Goroutines: 16}}
 	rivalry = []point{{Size: 10, Goroutines: 16}, {Size: 10, Goroutines: 2000}, {Size: 10, Goroutines: 16, Far: true}, {Size: 10, Goroutines: 16, Rivals: true}}
 
 	byBytes    = linear(16, 10, 10_000, 1<<20)
 	byElements = slices.Concat(linear(16, 10), linear(2, 400, 20_000))
-	toAMillion = slices.Concat(byElements, linear(2, 1_000_000))
+	toAMillion = slices.Concat(byElements, linear(2, million))
 )
 
 // crowded adds the crowds to points that begin with the small one.

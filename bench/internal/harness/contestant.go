@@ -24,7 +24,7 @@ type Contestant struct {
 type round struct {
 	length  time.Duration
 	profile *Profile // nil unless this round is profiled
-	alone   bool     // there is no other contestant
+	follows bool     // the round before was the same contestant's
 
 	latencies *[]time.Duration // nil unless each operation is timed
 }

@@ -122,7 +122,7 @@ func Measure(contestants []Contestant, opts Options) (map[string]Score, error) {
 			} else if c.name == Tyke && opts.Profile != nil {
 				r = round{length: max(length, time.Second), profile: opts.Profile}
 			}
-			r.alone = len(contestants) == 1
+			r.follows = len(contestants) == 1 && i > first
 			timings := latencies[c.name]
 			if opts.Latency {
 				r.latencies = &timings
@@ -153,7 +153,7 @@ func summarize(rounds []float64, latencies []time.Duration) (s Score) {
 
 // timed runs work on the clock.
 func (r round) timed(work func() error) (time.Duration, error) {
-	if !r.alone {
+	if !r.follows {
 		runtime.GC() // nobody pays for another's garbage
 	}
 	if r.profile != nil {
