@@ -222,12 +222,13 @@ var listOperations = []operation{
 	{"List.PushBack:hot", rivalry, lists.hot(), nil,
 		func(c *call) int { return put(c, list(c.id).PushBack(element)) },
 		func(c *call) int { return c.send(number("RPUSH", c.key(), element)) }},
-	{"List.PushFront+Trim", anySize, lists.shared(), nil,
-		func(c *call) int {
-			return act(c, tyke.Atomic(list(c.id).PushFront(element), list(c.id).Trim(0, c.size-1)))
+	{"List.PushFront+Trim", anySize, lists.shared(), func(c *call) int { return c.size + 1 },
+		func(c *call) (length int) {
+			act(c, tyke.Atomic(list(c.id).PushFront(element).Into(&length), list(c.id).Trim(0, c.size-1)))
+			return length
 		},
 		func(c *call) int {
-			return c.multi(status("LPUSH", c.key(), element), status("LTRIM", c.key(), "0", itoa(c.size-1)))
+			return c.multi(number("LPUSH", c.key(), element), status("LTRIM", c.key(), "0", itoa(c.size-1)))
 		}},
 	{"List.PushFront+Remove", anySize, lists.shared(), is(2),
 		func(c *call) int {
@@ -439,9 +440,9 @@ var arrayOperations = []operation{
 }
 
 var sketchOperations = []operation{
-	{"HyperLogLog.Add", anySize, sketches.shared(), nil,
-		func(c *call) int { return act(c, sketch(c.id).Add(c.member())) },
-		func(c *call) int { return c.send(status("PFADD", c.key(), c.member())) }},
+	{"HyperLogLog.Add", small, data{family: sketches, scope: ownKey, leaves: func(c *call) int { return min(turns(c), 5) }}, nil,
+		func(c *call) int { return act(c, sketch(c.id).Add(member(c.turn%5))) },
+		func(c *call) int { return c.send(status("PFADD", c.key(), member(c.turn%5))) }},
 	{"HyperLogLog.Count", anySize, sketches.shared(), sizes(1),
 		func(c *call) int { return c.rounded(get(c, sketch(c.id).Count())) },
 		func(c *call) int { return c.rounded(c.send(number("PFCOUNT", c.key()))) }},
