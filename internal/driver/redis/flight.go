@@ -187,12 +187,20 @@ func (f *flight) executed(results []rueidis.RedisResult) ([]rueidis.RedisMessage
 		f.lone[0], _ = last.ToMessage()
 		return f.lone[:], nil
 	}
+	if err := results[0].Error(); err != nil && slices.ContainsFunc(results, succeeded) {
+		return nil, errors.New("the commands ran one by one, since MULTI was refused: " + err.Error())
+	}
 	for i := range results {
 		if err := results[i].Error(); err != nil {
 			return nil, err
 		}
 	}
 	return last.ToArray()
+}
+
+func succeeded(r rueidis.RedisResult) bool {
+	err := r.Error()
+	return err == nil || rueidis.IsRedisNil(err)
 }
 
 // fail gives each step the error of the commands that carried it. If the server

@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"sync"
 	"testing"
@@ -42,6 +43,23 @@ func TestADeniedCommandStopsItsWholeStep(t *testing.T) {
 			want(t, db, expiring("a").Len(), 0)
 		}
 	})
+}
+
+func TestDenyingMultiLaterRepeatsNoWrite(t *testing.T) {
+	bothWays(t, withUser(testserver.RedisOptions{}), func(t *testing.T, server *testserver.Redis, _ bool) {
+		db := open(t, asUser(server.URL()))
+		admin(t, server, "ACL", "SETUSER", "app", "-multi")
+		is(t, tyke.Atomic(list("a").PushBack(1), list("a").PushBack(2)).Do(t.Context(), db), tyke.ErrOutcomeUnknown)
+		want(t, db, list("a").Len(), 2)
+	})
+}
+
+func TestAnOverflowCreatesNoExpiringNumber(t *testing.T) {
+	t.Parallel()
+	db := open(t, testserver.NewRedis(t, testserver.RedisOptions{}).URL())
+	n := tyke.Key[tyke.Number[int64]](tyke.NewSchema(""), "n", tyke.TTL(time.Hour))
+	is(t, tyke.Atomic(n.Decr(math.MinInt64)).Do(t.Context(), db), tyke.ErrOverflow)
+	want(t, db, n.Exists(), false)
 }
 
 func TestADenialHarmsNobodyElse(t *testing.T) {

@@ -22,6 +22,10 @@ const (
 	seedValue           // a SET … NX that brings a new key its TTL, and then the write
 )
 
+// minInt64Negated is the one addend that INCRBY refuses even on a new key, which
+// by then would be seeded.
+const minInt64Negated = "9223372036854775808"
+
 func (f *flight) shortcut(s *driver.Step) shortcut {
 	if len(s.Checks) > 0 || len(s.Commands) == 0 {
 		return noShortcut
@@ -31,7 +35,7 @@ func (f *flight) shortcut(s *driver.Step) shortcut {
 	switch n := len(s.Commands); {
 	case first.Key != last.Key || last.Extra != nil:
 	case n == 1:
-		adds := last.Op == driver.Incr && last.Number == driver.Int64
+		adds := last.Op == driver.Incr && last.Number == driver.Int64 && last.Value != minInt64Negated
 		if (sets || adds) && last.Expiry.Mode == driver.Keep && last.Expiry.Millis > 0 && f.noMulti == nil {
 			return seedValue
 		}
