@@ -44,7 +44,7 @@ func (s *step) runAside(op Op) error {
 	}
 	s.goSolo()
 	_, err := run[none](newStep(s.ctx, s.db), &plan{build: op.join})
-	return err
+	return withoutApplied(err) // it becomes the error of s, which is not applied
 }
 
 // Glance is [View] without the check. Run alone, each of its reads is a snapshot

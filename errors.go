@@ -64,6 +64,21 @@ type appliedError struct{ parts error }
 func (e appliedError) Error() string   { return fmt.Sprintf("%v (%v)", e.parts, ErrApplied) }
 func (e appliedError) Unwrap() []error { return []error{e.parts, ErrApplied} }
 
+// withApplied adds [ErrApplied] to the error of the step's result, where that is due.
+func (s *step) withApplied(err error) error {
+	if err != nil && s.spoiled && s.err == nil && s.Writes() {
+		return appliedError{err}
+	}
+	return err
+}
+
+func withoutApplied(err error) error {
+	if applied, ok := err.(appliedError); ok { //nolint:errorlint // as in onlyMisses
+		return applied.parts
+	}
+	return err
+}
+
 // An Error ties a cause to a key.
 type Error struct {
 	Key string // as stored, with every prefix

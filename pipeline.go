@@ -101,5 +101,5 @@ func (p *pipeline) deliver(s *step, deliver result) {
 	if deliver != nil {
 		_, err = deliver()
 	}
-	p.errs.add(err)
+	p.errs.add(s.withApplied(err))
 }

@@ -139,10 +139,8 @@ func do[T any](ctx context.Context, r Reader, p *plan) (v T, err error) {
 func run[T any](s *step, p *plan) (T, error) {
 	defer s.end()
 	v, err := typed[T](p.commit(s), s)
-	if s.finish(err); err != nil && s.spoiled && s.err == nil && s.Writes() {
-		err = appliedError{err}
-	}
-	return v, err
+	s.finish(err)
+	return v, s.withApplied(err)
 }
 
 // commit adds the plan to s and sends it, until the outcome is final.

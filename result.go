@@ -103,10 +103,7 @@ func optional[T any](p plan) plan {
 
 // onlyMisses reports whether err is [ErrNotFound], or a batch's errors that all are.
 func onlyMisses(err error) bool {
-	if applied, ok := err.(appliedError); ok { //nolint:errorlint // as below
-		err = applied.parts
-	}
-	batch, ok := err.(batchError) //nolint:errorlint // a wrapped batch is the wrapper's verdict
+	batch, ok := withoutApplied(err).(batchError) //nolint:errorlint // a wrapped batch is the wrapper's verdict
 	if !ok {
 		return errors.Is(err, ErrNotFound)
 	}

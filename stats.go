@@ -75,7 +75,7 @@ func (s *step) finish(err error) {
 
 // failed reports whether err is more than an answer: a miss, or a check's "no".
 func failed(err error) bool {
-	if batch, ok := err.(batchError); ok { //nolint:errorlint // as in onlyMisses
+	if batch, ok := withoutApplied(err).(batchError); ok { //nolint:errorlint // as in onlyMisses
 		return slices.ContainsFunc(batch, failed)
 	}
 	return err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrCheckFailed)

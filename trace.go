@@ -175,6 +175,7 @@ var errUndecodable = errors.New("stored data is not of the declared type")
 
 // classify returns an error's kind, and a stand-in that holds none of its text.
 func classify(err error) (kind string, bare error) {
+	err = withoutApplied(err)
 	if batch, ok := err.(batchError); ok { //nolint:errorlint // as in onlyMisses
 		if failures := slices.DeleteFunc(slices.Clone(batch), func(err error) bool { return !failed(err) }); len(failures) > 0 {
 			err = failures.orNil()

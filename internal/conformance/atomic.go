@@ -55,7 +55,10 @@ func init() {
 			for _, op := range []tyke.Action{tyke.Atomic(n.Incr(1), giveUp), tyke.Atomic(n.Get(), missing)} {
 				equal(t, "ErrApplied without a write", errors.Is(t.fails(op, tyke.ErrNotFound), tyke.ErrApplied), false)
 			}
-			want(t, n.Get(), 1)
+			t.is(t.fails(tyke.Pipeline(tyke.Atomic(n.Incr(1), missing)), tyke.ErrNotFound), tyke.ErrApplied)
+			stopped := tyke.Atomic(n.Incr(10), tyke.Aside(tyke.Atomic(n.Incr(1), missing)))
+			equal(t, "ErrApplied from an aside", errors.Is(t.fails(stopped, tyke.ErrNotFound), tyke.ErrApplied), false)
+			want(t, n.Get(), 3)
 		},
 		"an empty step does nothing": func(t *T) {
 			t.do(tyke.Atomic(), tyke.Pipeline(), tyke.Action{}, tyke.ForEach(nil, n.Incr), tyke.Atomic(nil, tyke.Query[int]{}))
