@@ -52,8 +52,8 @@ func (v *vetted) add(r roster) {
 }
 
 // vet looks for drift in a sample of a site's documents if this program has not
-// seen the roster before, and now and then after that. It returns the roster as
-// it should be now.
+// seen the roster before, and now and then after that. It returns the roster that
+// was read, with the marks that it should have.
 func (s scope) vet(ctx context.Context, r tyke.Reader, site string, read roster) (roster, error) {
 	if read == "" || len(s.indexes) == 0 || s.vetted.has(read) {
 		return read, nil
@@ -63,8 +63,8 @@ func (s scope) vet(ctx context.Context, r tyke.Reader, site string, read roster)
 		return read, err
 	}
 	now, drifted, err := s.examine(ctx, r, site, ids)
-	if err != nil || drifted {
-		return now, err
+	if err != nil || drifted || now.epoch() > read.epoch() { // a mark of another's hides the drift
+		return read.withMarksOf(now), err
 	}
 	s.vetted.add(read)
 	return read, nil

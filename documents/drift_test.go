@@ -1,12 +1,15 @@
 package documents_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
+	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // Each of these is an index of the helpers with another function, and no new Version.
@@ -28,6 +31,45 @@ func TestAChangedFunctionIsNoticedAtFirstUse(t *testing.T) {
 		s.sound(after)
 		s.refused(documents.ErrNotReady, before.First(byKarma.Is(5)))
 	})
+}
+
+// An interloper runs a function once, after the next round trip.
+type interloper struct {
+	driver.Driver
+	next func()
+}
+
+func (i *interloper) Do(ctx context.Context, steps []*driver.Step) error {
+	err := i.Driver.Do(ctx, steps)
+	if f := i.next; f != nil {
+		i.next = nil
+		f()
+	}
+	return err
+}
+
+func TestAChangedFunctionThatAnotherNoticesFirst(t *testing.T) {
+	for name, notice := range map[string]func(session, users){
+		"a query": func(s session, c users) { s.equal(ask(s, c.Ready()), false) },
+		"a build": func(s session, c users) { s.build(c) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			between := new(interloper)
+			db, err := tyke.Open(driver.Intercept(t.Context(), func(d driver.Driver) driver.Driver {
+				between.Driver = d
+				return between
+			}), "mem:")
+			s, after := session{t, db}, program(negatedKarma)
+			s.ok(err)
+			defer db.Close()
+			s.do(program(byKarma).InsertMany(crowd(3)))
+			s.equal(ask(s, after.Len()), 3)
+			between.next = func() { notice(s, after) }
+			if n, err := after.Count(negatedKarma.Below(0)).Do(t.Context(), db); !errors.Is(err, documents.ErrNotReady) {
+				t.Fatalf("counted %d of 3, with the error %v", n, err)
+			}
+		})
+	}
 }
 
 func TestBuildNoticesAChangedFunction(t *testing.T) {

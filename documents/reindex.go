@@ -140,7 +140,7 @@ func (s scope) removals(ops []tyke.Op, m *move) []tyke.Op {
 		ops = append(ops, s.entries.at(site).Remove(m.id))
 	}
 	if m.to.list == "" && m.from.version != 0 {
-		ops = append(ops, s.retired.at(site).At(m.id).Set(m.from.version))
+		ops = append(ops, tyke.Overdraw(s.retired.at(site).At(m.id).Set(m.from.version)))
 	}
 	return ops
 }

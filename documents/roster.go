@@ -61,6 +61,13 @@ func (r roster) marking(x *index, epoch uint64) roster {
 	return r.without(mark + strconv.FormatUint(r.since(x), 10)).with(mark + strconv.FormatUint(max(epoch, r.epoch())+1, 10))
 }
 
+// withMarksOf returns the roster with the marks of a later one in place of its own.
+func (r roster) withMarksOf(later roster) roster {
+	isMark := func(word string) bool { return strings.HasPrefix(word, beforeMark) }
+	marks := slices.DeleteFunc(strings.Fields(string(later)), func(word string) bool { return !isMark(word) })
+	return roster(strings.Join(append(slices.DeleteFunc(strings.Fields(string(r)), isMark), marks...), " "))
+}
+
 func (r roster) has(word string) bool { return slices.Contains(strings.Fields(string(r)), word) }
 
 func (r roster) with(word string) roster {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
+	"github.com/tyke-kv/tyke/internal/testserver"
 )
 
 func TestAStaleSaveFailsThoughTheIDWasUsedAgain(t *testing.T) {
@@ -46,6 +47,21 @@ func TestTheVersionsOfRemovedDocumentsTakeBoundedRoom(t *testing.T) {
 	s.equal(ask(s, retired.Len()) < 1500, true)
 	s.do(c.Insert(User{ID: 1}))
 	s.refused(documents.ErrStale, c.Save(User{ID: 1, Karma: 1}))
+}
+
+func TestAFullServerLetsVersionedDocumentsGo(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	db, err := tyke.Open(t.Context(), server.URL())
+	s, c := session{t, db}, program(byKarma, documents.Version(func(u *User) *int { return &u.Karma }))
+	s.ok(err)
+	defer db.Close()
+	s.do(c.InsertMany(crowd(2)))
+	_, err = server.Do("CONFIG", "SET", "maxmemory", "1")
+	s.ok(err)
+	s.refused(tyke.ErrFull, c.Insert(User{ID: 3}))
+	s.do(c.Delete(1))
+	s.equal(ask(s, c.Len()), 1)
 }
 
 func TestMaintainedFieldsOfMaps(t *testing.T) {
