@@ -5,12 +5,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/jobs"
+	"github.com/tyke-kv/tyke/tyketest"
 )
 
 // through returns the fixture's data as it is reached through a proxy to addr.
@@ -87,6 +89,20 @@ func TestLostAcknowledgement(t *testing.T) {
 		for _, n := range get(f, effects.Get()) {
 			equal(f, n, 1)
 		}
+	})
+}
+
+func TestDrainRunsTheJobsOfALostClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fixture{T: t, ctx: t.Context(), db: tyketest.Open(t)}
+		f.enqueue("a")
+		f.enqueue("b")
+		tyketest.Inject(t, f.db, tyketest.ReplyLost, "q:done") // the step that ends a also claims b
+		f.drain(func(context.Context, string) (string, error) {
+			time.Sleep(time.Millisecond) // until the first renewal is over
+			return "", nil
+		}, jobs.Concurrency(1))
+		equal(f, f.counts(), jobs.Counts{Done: 2})
 	})
 }
 

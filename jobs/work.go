@@ -235,7 +235,8 @@ func (w *worker) drain(ctx context.Context) error {
 		idle, settled := len(w.held) == 0, w.settled
 		w.mu.Unlock()
 		if idle {
-			for _, c := range []chore{w.reap, w.fire, w.promote, w.sweep} {
+			// renew puts back the jobs of a refill whose reply was lost.
+			for _, c := range []chore{w.renew, w.reap, w.fire, w.promote, w.sweep} {
 				if _, err := c.finish(ctx); err != nil {
 					return err
 				}
