@@ -91,9 +91,14 @@ func (l List[T]) PopBack() Command[T] {
 	return command(l.place, driver.Command{Op: driver.LPop, N: 1}, l.kind.orNone().first)
 }
 
-// PopMany removes up to n elements from one end, and returns them in that order.
-func (l List[T]) PopMany(end End, n int) Command[[]T] {
-	return popMany(l.place, driver.Command{Op: driver.LPop, Flags: end.flag(driver.Front)}, n, l.kind.orNone().many)
+// PopManyFront removes up to n elements from the front, and returns them in that order.
+func (l List[T]) PopManyFront(n int) Command[[]T] {
+	return popMany(l.place, driver.Command{Op: driver.LPop, Flags: driver.Front}, n, l.kind.orNone().many)
+}
+
+// PopManyBack is PopManyFront at the back, so the last element comes first.
+func (l List[T]) PopManyBack(n int) Command[[]T] {
+	return popMany(l.place, driver.Command{Op: driver.LPop}, n, l.kind.orNone().many)
 }
 
 // AwaitFront is PopFront, but waits for an element until its context ends. An

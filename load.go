@@ -59,9 +59,9 @@ func MissTTL(d time.Duration) LoadOption {
 	}}
 }
 
-// LoadLease sets how long others wait for a loader that has crashed: at least
+// LeaseTime sets how long others wait for a loader that has crashed: at least
 // 100 ms, and 10 seconds by default. A live loader may take any time.
-func LoadLease(d time.Duration) LoadOption {
+func LeaseTime(d time.Duration) LoadOption {
 	return LoadOption{func(l *loading) error {
 		if l.lease = d; d < minLoadLease {
 			return fmt.Errorf("the load lease %v is under %v", d, minLoadLease)

@@ -23,7 +23,7 @@ func TestLoadableDeclarations(t *testing.T) {
 		{"only a Value or a Record", func(s *tyke.Schema) { tyke.Key[parts](s, "a", tyke.Loadable()) }},
 		{"<name...>", func(s *tyke.Schema) { tyke.Key1[string, text](s, "a:<id...>", tyke.Loadable()) }},
 		{"not positive", func(s *tyke.Schema) { tyke.Key[text](s, "a", tyke.Loadable(tyke.MissTTL(0))) }},
-		{"under 100ms", func(s *tyke.Schema) { tyke.Key[text](s, "a", tyke.Loadable(tyke.LoadLease(time.Millisecond))) }},
+		{"under 100ms", func(s *tyke.Schema) { tyke.Key[text](s, "a", tyke.Loadable(tyke.LeaseTime(time.Millisecond))) }},
 		{"overlaps", func(s *tyke.Schema) {
 			tyke.Key1[int, text](s, "a:{<id>}", tyke.Loadable())
 			tyke.Key2[int, string, text](s, "a:{<id>}:<part>")

@@ -102,8 +102,8 @@ func (r Record[T]) Patch(before, after T) Action {
 // give both to [Record.Patch].
 type Draft[T any] struct{ Before, After T }
 
-// Draft is Get for a record that is about to be changed. Unlike Edit, it can share
-// a round trip with other reads.
+// Draft is Get for a record that is about to be changed. With Patch, it is Update
+// for a read phase of your own.
 func (r Record[T]) Draft() Query[Draft[T]] {
 	return query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) (d Draft[T], err error) {
 		if d.Before, err = r.plan.decode(reply); err == nil {
@@ -113,27 +113,19 @@ func (r Record[T]) Draft() Query[Draft[T]] {
 	})
 }
 
-// Edit reads the record in a read phase, and lets change alter it. It returns the
-// record as it was and as it is now, and the write that Patch would make of them.
-// The two share no memory. A missing record is [ErrNotFound].
-func (r Record[T]) Edit(ctx context.Context, reader Reader, change func(*T) error) (before, after T, write Action, err error) {
-	d, err := r.Draft().Do(ctx, reader)
-	if err == nil {
-		err = change(&d.After)
-	}
-	if err != nil {
-		return before, after, write, err
-	}
-	return d.Before, d.After, r.Patch(d.Before, d.After), nil
-}
-
 // Update lets change alter the record in a transaction, writes the fields that it
 // changed, and returns the result. A missing record is [ErrNotFound]. change may
 // run more than once.
 func (r Record[T]) Update(change func(*T) error) Command[T] {
 	return Compute(func(ctx context.Context, reader Reader) (T, Op, error) {
-		_, after, write, err := r.Edit(ctx, reader, change)
-		return after, write, err
+		d, err := r.Draft().Do(ctx, reader)
+		if err == nil {
+			err = change(&d.After)
+		}
+		if err != nil {
+			return d.Before, nil, err
+		}
+		return d.After, r.Patch(d.Before, d.After), nil
 	})
 }
 

@@ -39,8 +39,8 @@ func (s Set[T]) Contains(member T) Query[bool] {
 	return query(at, cmd, asBool)
 }
 
-// ContainsEach reports, for each of members, whether it is in the set.
-func (s Set[T]) ContainsEach(members ...T) Query[[]bool] {
+// ContainsMany reports, for each of members, whether it is in the set.
+func (s Set[T]) ContainsMany(members ...T) Query[[]bool] {
 	if len(members) == 0 {
 		return Query[[]bool]{}
 	}

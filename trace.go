@@ -62,9 +62,9 @@ func Trace(t Tracer) Option {
 // the keys' parameters, and an error may quote a member or a stored value.
 func TraceKeys() Option { return Option{func(c *config) { c.tracing.keys = true }} }
 
-// Log writes each operation's [Event] to logger: at the level Warn if it failed,
+// Logger writes each operation's [Event] to logger: at the level Warn if it failed,
 // and otherwise at Debug.
-func Log(logger *slog.Logger) Option {
+func Logger(logger *slog.Logger) Option {
 	if logger == nil {
 		return Trace(nil)
 	}

@@ -18,7 +18,7 @@ func ExampleTracer() {
 	ctx := context.Background()
 	email := tyke.Key1[string, tyke.Value[string]](tyke.NewSchema("app"), "email:<user>")
 
-	db, err := tyke.Open(ctx, "mem:", tyke.Trace(printTracer{}), tyke.Log(slog.Default()))
+	db, err := tyke.Open(ctx, "mem:", tyke.Trace(printTracer{}), tyke.Logger(slog.Default()))
 	check(err)
 	defer db.Close()
 

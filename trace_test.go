@@ -20,7 +20,7 @@ func TestTracing(t *testing.T) {
 	var events eventLog
 	var logged bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	ctx, db, s := demo(tyke.Trace(&events), tyke.Log(logger), tyke.Prefix("secret"))
+	ctx, db, s := demo(tyke.Trace(&events), tyke.Logger(logger), tyke.Prefix("secret"))
 	defer db.Close()
 	n := tyke.Key1[string, tyke.Number[int8]](s, "n:<id>")("secret")
 	text := tyke.Key1[string, tyke.Value[string]](s, "text:<id>", tyke.Loadable())("secret")
@@ -103,7 +103,7 @@ func TestTraceKeys(t *testing.T) {
 	if e := events[0]; fmt.Sprint(e.Keys) != "[app:name:0]" || e.Err.Error() != err.Error() {
 		t.Errorf("%+v", e)
 	}
-	for _, option := range []tyke.Option{tyke.Trace(nil), tyke.Log(nil)} {
+	for _, option := range []tyke.Option{tyke.Trace(nil), tyke.Logger(nil)} {
 		if _, err := tyke.Open(ctx, "mem:", option); !errors.Is(err, tyke.ErrInvalid) {
 			t.Errorf("a nil tracer gives %v", err)
 		}

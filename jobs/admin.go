@@ -40,8 +40,8 @@ func (q Admin) Resume() tyke.Action { return tyke.Atomic(q.paused.Delete()) }
 // Paused reports whether the queue is paused.
 func (q Admin) Paused() tyke.Query[bool] { return q.paused.Exists() }
 
-// Lookup describes a job in one round trip, or gives [tyke.ErrNotFound].
-func (q Admin) Lookup(id ID) tyke.Query[Job] {
+// Get describes a job in one round trip, or gives [tyke.ErrNotFound].
+func (q Admin) Get(id ID) tyke.Query[Job] {
 	return tyke.Transform(q.find(id), func(f found) (Job, error) {
 		if f.state == "" {
 			return Job{}, q.blameJob(id, tyke.ErrNotFound)
@@ -67,7 +67,7 @@ func (q Admin) List(ctx context.Context, db *tyke.DB, state State, skip, limit i
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := tyke.Each(ids, func(id ID) tyke.Query[Job] { return q.Lookup(id).Or(Job{}) }).Do(ctx, db)
+	jobs, err := tyke.Each(ids, func(id ID) tyke.Query[Job] { return q.Get(id).Or(Job{}) }).Do(ctx, db)
 	return slices.DeleteFunc(jobs, func(j Job) bool { return j.State != state }), err
 }
 

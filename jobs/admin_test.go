@@ -23,7 +23,7 @@ func (f *fixture) list(state jobs.State) []jobs.Job {
 
 func TestInspection(t *testing.T) {
 	everywhere(t, func(f *fixture) {
-		_, err := admin.Lookup("none").Do(f.ctx, f.db)
+		_, err := admin.Get("none").Do(f.ctx, f.db)
 		f.is(err, tyke.ErrNotFound)
 		began, g := time.Now().Truncate(time.Millisecond), newGate()
 		tickets := map[jobs.State]jobs.Ticket[string]{jobs.Done: f.enqueue("done")}
@@ -39,7 +39,7 @@ func TestInspection(t *testing.T) {
 
 		equal(f, get(f, admin.Counts()), jobs.Counts{Scheduled: 1, Ready: 1, Running: 1, Done: 1, Cancelled: 1, Dead: 1})
 		for state, ticket := range tickets {
-			job := get(f, admin.Lookup(ticket.ID))
+			job := get(f, admin.Get(ticket.ID))
 			if job.State != state || job.Kind != "task" || job.Args+job.Result != string(state) || job.Enqueued.Before(began) {
 				f.Errorf("the %s job is %+v", state, job)
 			}
@@ -117,7 +117,7 @@ func TestCancelledJobDoesNotHoldUpItsBatch(t *testing.T) {
 
 func TestDeadLetters(t *testing.T) {
 	everywhere(t, func(f *fixture) {
-		q := declare(tyke.With(jobs.Config{DeadLimit: 2}))
+		q := declare(jobs.DeadLimit(2))
 		jobs.Define(q, "task", handler.run)
 		var tickets []jobs.Ticket[string]
 		for _, arg := range []string{"a", "b", "c"} {

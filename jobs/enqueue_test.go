@@ -198,7 +198,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	equal(f, f.counts(), jobs.Counts{})
 	equal(f, get(f, effects.Len()), 0)
 
-	for _, option := range []jobs.WorkOption{jobs.Concurrency(0), jobs.Concurrency(math.MaxInt), jobs.Lease(0), jobs.Grace(-1)} {
+	for _, option := range []jobs.WorkOption{jobs.Concurrency(0), jobs.Concurrency(math.MaxInt), jobs.LeaseTime(0), jobs.Grace(-1)} {
 		f.is(queue.Work(f.ctx, f.db, echo, option), tyke.ErrInvalid)
 	}
 	f.is(jobs.Queue[handler]{}.Work(f.ctx, f.db, echo), tyke.ErrInvalid)
@@ -219,7 +219,7 @@ func TestMistakesPanicAtDeclaration(t *testing.T) {
 		"at least one attempt": func() { jobs.Define(declare(), "a", handler.run, jobs.Attempts(0)) },
 		"no codec":             func() { jobs.DefineAction(declare(), "a", func(handler, context.Context, func()) error { return nil }) },
 		"takes no TTL":         func() { declare(tyke.TTL(time.Hour)) },
-		"DeadLimit":            func() { declare(tyke.With(jobs.Config{DeadLimit: -1})) },
+		"DeadLimit":            func() { declare(jobs.DeadLimit(-1)) },
 		`"taken" on`:           func() { kind.Schedule("taken", "@daily", time.UTC, "") },
 		"above maximum":        func() { kind.Schedule("a", "61 * * * *", time.UTC, "") },
 		"never fires":          func() { kind.Schedule("a", "0 0 30 2 *", time.UTC, "") },
@@ -253,7 +253,7 @@ func (propagator) Extract(ctx context.Context, carrier map[string]string) contex
 
 func TestTraceContextTravels(t *testing.T) {
 	f, _ := atTime(t, time.Now())
-	q := declare(tyke.With(jobs.Config{Propagator: propagator{}}))
+	q := declare(jobs.Propagate(propagator{}))
 	ticket, err := jobs.Define(q, "task", handler.run).Enqueue("").Do(context.WithValue(f.ctx, traceKey{}, "00-abc"), f.db)
 	f.ok(err)
 	f.ok(q.Drain(f.ctx, f.db, func(ctx context.Context, _ string) (string, error) { return ctx.Value(traceKey{}).(string), nil }))

@@ -50,7 +50,7 @@ func TestLostReplyToAClaim(t *testing.T) {
 	ticket, g := f.enqueue("a"), newGate()
 	close(g.open)
 	cut := proxy.CutNext(testserver.BeforeReply, "q:ready")
-	f.workOn(queue, far.Open(t), g.run, jobs.Lease(time.Hour))
+	f.workOn(queue, far.Open(t), g.run, jobs.LeaseTime(time.Hour))
 	receive(f, cut)
 	f.await(ticket)
 	equal(f, len(g.started), 1)
@@ -72,7 +72,7 @@ func TestLostAcknowledgement(t *testing.T) {
 				return withEffect(echo)(ctx, arg)
 			}
 			return "", nil
-		}, jobs.Lease(time.Hour), jobs.Grace(patience))
+		}, jobs.LeaseTime(time.Hour), jobs.Grace(patience))
 		for _, when := range []string{"b", "m", "a"} {
 			f.await(f.enqueue(when))
 			f.await(f.enqueue(when + "writes"))
@@ -115,7 +115,7 @@ func TestStaleWorkerCannotAcknowledge(t *testing.T) {
 		_, _ = stale.run(ctx, arg)
 		<-stale.open
 		return "stale", nil
-	}), jobs.Lease(500*time.Millisecond), jobs.Grace(patience), jobs.Concurrency(1))
+	}), jobs.LeaseTime(500*time.Millisecond), jobs.Grace(patience), jobs.Concurrency(1))
 	receive(f, stale.started)
 	resume := proxy.Stall()
 	f.is(receive(f, stale.causes), jobs.ErrLost)

@@ -148,7 +148,7 @@ func (f *fixture) awaitError(ticket jobs.Ticket[string], target error) (text str
 
 func (f *fixture) job(ticket jobs.Ticket[string]) jobs.Job {
 	f.Helper()
-	return get(f, queue.Lookup(ticket.ID))
+	return get(f, queue.Get(ticket.ID))
 }
 
 func (f *fixture) counts() jobs.Counts {

@@ -164,7 +164,7 @@ func (k *Kind[A, R]) draft(defaults request, args A, options []Option) (*draft, 
 }
 
 func enqueue[R any](q *Admin, d *draft) tyke.Command[Ticket[R]] {
-	propagator := q.config.Get().Propagator
+	propagator := q.propagator.Get()
 	if propagator == nil && d.record.Unique == "" { // no read phase, so a Pipeline can carry it
 		return tyke.Collect(func(t *Ticket[R]) []tyke.Op {
 			t.ID = newID()

@@ -26,7 +26,7 @@ func TestStoredLayout(t *testing.T) {
 	t.Parallel()
 	f, server := newFixture(t, testbackend.Redis.New(t)), testserver.SharedRedis(t)
 	f.ctx = context.WithValue(f.ctx, traceKey{}, "00-abc")
-	q := tyke.Key[jobs.Queue[handler]](tyke.NewSchema("app"), "mail", tyke.With(jobs.Config{Propagator: propagator{}}))
+	q := tyke.Key[jobs.Queue[handler]](tyke.NewSchema("app"), "mail", jobs.Propagate(propagator{}))
 	kind := jobs.Define(q, "welcome", handler.run)
 	kind.Schedule("yearly", "@yearly", time.UTC, "")
 	var names []string
@@ -40,7 +40,7 @@ func TestStoredLayout(t *testing.T) {
 	enqueue("dead", jobs.Attempts(1))
 	f.ok(q.Drain(f.ctx, f.db, boom, quiet))
 	g, cancelled := newGate(), enqueue("cancelled")
-	f.workOn(q, f.db, g.run, jobs.Concurrency(1), jobs.Lease(time.Hour))
+	f.workOn(q, f.db, g.run, jobs.Concurrency(1), jobs.LeaseTime(time.Hour))
 	receive(f, g.started)
 	f.do(q.Cancel(cancelled))
 	enqueue("running")

@@ -60,7 +60,7 @@ func workAsProcess(url, prefix string) error {
 			return arg, nil
 		}
 		return withEffect(echo)(ctx, arg)
-	}, jobs.Concurrency(32), jobs.Lease(time.Second), quiet)
+	}, jobs.Concurrency(32), jobs.LeaseTime(time.Second), quiet)
 }
 
 // A process is a worker that can be killed.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -41,7 +42,8 @@ type Admin struct {
 	paused  tyke.Value[flag]        `tyke:"paused"`
 	revoked tyke.Number[int64]      `tyke:"revoked"` // rises to wake the workers when a running job is taken away
 
-	config     tyke.Setting[Config]
+	deadLimit  tyke.Setting[deadLimit]
+	propagator tyke.Setting[Propagator]
 	waitGroups tyke.Setting[waitGroups]
 }
 
@@ -55,22 +57,21 @@ type (
 // composite keeps Delete, Expire and the like from reading as operations on jobs.
 type composite = tyke.Opaque[tyke.Composite]
 
-// Config configures a queue. Give it to the declaration with [tyke.With].
-type Config struct {
-	// DeadLimit bounds the dead letters; beyond it, workers drop the oldest. The
-	// default is 10,000.
-	DeadLimit int
-	// Propagator, if set, carries trace context from Enqueue to the handler.
-	Propagator Propagator
-}
+// DeadLimit bounds a queue's dead letters; beyond it, workers drop the oldest. The
+// default is 10,000.
+func DeadLimit(n int) tyke.KeyOption { return tyke.With(deadLimit{&n}) }
 
-// Declare refuses a Config that makes no sense. The declaration calls it.
-func (c *Config) Declare() error {
-	if c.DeadLimit < 0 {
-		return errors.New("a queue's DeadLimit is negative")
+type deadLimit struct{ n *int }
+
+func (l *deadLimit) Declare() error {
+	if l.n = cmp.Or(l.n, new(defaultDeadLimit)); *l.n < 1 {
+		return errors.New("a queue's DeadLimit must be above 0")
 	}
 	return nil
 }
+
+// Propagate has p carry trace context from a queue's Enqueue to the handler.
+func Propagate(p Propagator) tyke.KeyOption { return tyke.With(p) }
 
 // A Propagator moves values, such as a trace's ids, between a context and text.
 // With OpenTelemetry, each method is one call with a propagation.MapCarrier.

@@ -146,7 +146,7 @@ func (w *worker) run(t *task) (err error) {
 	t.mu.Lock()
 	t.deadline, _ = ctx.Deadline()
 	t.mu.Unlock()
-	if propagator := w.q.config.Get().Propagator; propagator != nil && t.Trace != nil {
+	if propagator := w.q.propagator.Get(); propagator != nil && t.Trace != nil {
 		ctx = propagator.Extract(ctx, t.Trace)
 	}
 	if err = ctx.Err(); err == nil {

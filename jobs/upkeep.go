@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -56,7 +55,7 @@ func (w *worker) sweep(ctx context.Context) (time.Duration, error) {
 		q.dead.RangeScored(expired.Limit(most)).Into(&dead),
 		q.dead.Len().Into(&letters),
 	).Do(ctx, w.db)
-	if excess := min(letters-cmp.Or(q.config.Get().DeadLimit, defaultDeadLimit), most); err == nil && excess > len(dead) {
+	if excess := min(letters-*q.deadLimit.Get().n, most); err == nil && excess > len(dead) {
 		dead, err = q.dead.RangeScored(tyke.Ranks(0, excess-1)).Do(ctx, w.db)
 	}
 	if err != nil {

@@ -24,9 +24,9 @@ type settings struct {
 // Concurrency is how many handlers a worker runs at once, up to 100,000. The default is 10.
 func Concurrency(n int) WorkOption { return WorkOption{func(s *settings) { s.concurrency = n }} }
 
-// Lease is how long a worker may be silent before its jobs go to others. It renews
+// LeaseTime is how long a worker may be silent before its jobs go to others. It renews
 // the lease however long they take. The default is 30 seconds, and the least 100 ms.
-func Lease(d time.Duration) WorkOption { return WorkOption{func(s *settings) { s.lease = d }} }
+func LeaseTime(d time.Duration) WorkOption { return WorkOption{func(s *settings) { s.lease = d }} }
 
 // Grace is how long running jobs may go on once Work's context has ended. The
 // default is 10 seconds.

@@ -65,7 +65,7 @@ func Example() {
 func ExampleTable_All() {
 	ctx, db := open()
 	defer db.Close()
-	check(tyke.Atomic(Questions.CreateAt(10, nil), Questions.Create(nil), Questions.At(10).Score.Set(5)).Do(ctx, db))
+	check(tyke.Atomic(Questions.Insert(10, nil), Questions.Create(nil), Questions.At(10).Score.Set(5)).Do(ctx, db))
 
 	var all []Question
 	for q, err := range Questions.All(ctx, db) {
@@ -88,7 +88,7 @@ func ExampleDefinePer() {
 	q, err := questionsOf("cooking").Create(func(q Question) tyke.Op { return q.Asker.Set(members.At("ada")) }).Do(ctx, db)
 	check(err)
 	fmt.Println(q.Key())
-	fmt.Println(questionsOf("chess").Count().Do(ctx, db))
+	fmt.Println(questionsOf("chess").Len().Do(ctx, db))
 	// Output:
 	// app:{question:cooking}:1
 	// 0 <nil>

@@ -23,7 +23,7 @@ func TestExpiredObjectsAreGone(t *testing.T) {
 	bothLayouts(t, func(f fixture, layout objects.Option) {
 		table := visits(layout, objects.SlidingTTL(time.Hour))
 		for _, id := range []string{"brief", "kept", "past", "renewed"} {
-			f.do(table.CreateAt(id, func(v visit) tyke.Op { return v.Trail.PushBack("/") }))
+			f.do(table.Insert(id, func(v visit) tyke.Op { return v.Trail.PushBack("/") }))
 		}
 		brief, renewed := table.At("brief"), table.At("renewed")
 		f.fails(nil, renewed.Expire(time.Second), renewed.Touch())
@@ -31,7 +31,7 @@ func TestExpiredObjectsAreGone(t *testing.T) {
 		f.await("the deadline", func() bool { return !get(f, brief.Exists()) })
 		f.do(brief.Page.Set("a write brings back no creation"), brief.Expire(time.Hour))
 		lists(f, table, "kept", "renewed")
-		f.do(table.CreateAt("past", nil))
+		f.do(table.Insert("past", nil))
 		lists(f, table, "kept", "past", "renewed")
 	})
 }
@@ -45,7 +45,7 @@ func TestSweepsRaceWithWriters(t *testing.T) {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				for range 40 {
 					v := table.At(ids[random.IntN(len(ids))])
-					ops := []tyke.Op{table.CreateAt(v.ID(), nil), v.Expire(time.Millisecond), v.Page.Set("/"), table.Count()}
+					ops := []tyke.Op{table.Insert(v.ID(), nil), v.Expire(time.Millisecond), v.Page.Set("/"), table.Len()}
 					if err := tyke.Pipeline(ops[random.IntN(len(ops))]).Do(f.ctx, db); err != nil && !errors.Is(err, objects.ErrExists) {
 						f.Error(err)
 					}
@@ -65,10 +65,10 @@ func TestACountGuardsAStep(t *testing.T) {
 	t.Parallel()
 	f, pass := timed(t)
 	table := visits(objects.TTL(time.Minute))
-	onlyOne := tyke.Atomic(tyke.MustCount(table.Count(), 0, 0), table.Create(nil))
+	onlyOne := tyke.Atomic(tyke.MustCount(table.Len(), 0, 0), table.Create(nil))
 	f.do(onlyOne)
 	f.fails(tyke.ErrCheckFailed, onlyOne)
-	f.fails(tyke.ErrReadAfterWrite, table.At("1").ExpireAt(time.Unix(1, 0)), table.Count())
+	f.fails(tyke.ErrReadAfterWrite, table.At("1").ExpireAt(time.Unix(1, 0)), table.Len())
 	pass(time.Hour)
 	f.do(onlyOne)
 }
@@ -97,7 +97,7 @@ func TestListingsAgreeWithTheObjects(t *testing.T) {
 			known[v.ID()] = true
 			rapid.SampledFrom([]func(){
 				func() { known[run(f, table.Create(nil)).ID()] = true },
-				func() { _, _ = table.CreateAt(v.ID(), nil).Do(f.ctx, f.db) },
+				func() { _, _ = table.Insert(v.ID(), nil).Do(f.ctx, f.db) },
 				func() { f.do(v.Trail.PushBack("/")) },
 				func() { f.do(v.Expire(d)) },
 				func() { f.do(v.ExpireAt(get(f, tyke.Now(v)).Add(d - 5*time.Second))) },
@@ -133,7 +133,7 @@ func TestATableCanBeGivenExpiryLater(t *testing.T) {
 	t.Parallel()
 	f, pass := timed(t)
 	before, after := visits(), visits(objects.SlidingTTL(time.Minute))
-	f.do(before.CreateAt("idle", nil), before.CreateAt("written", nil), after.At("written").Page.Set("/"))
+	f.do(before.Insert("idle", nil), before.Insert("written", nil), after.At("written").Page.Set("/"))
 	f.fails(tyke.ErrInvalid, before.At("idle").Expire(time.Second))
 	pass(time.Hour)
 	lists(f, after, "idle")
@@ -143,10 +143,10 @@ func TestExpiryCanBeTakenAway(t *testing.T) {
 	t.Parallel()
 	f, pass := timed(t)
 	before, after := visits(objects.TTL(time.Minute)), visits()
-	f.do(before.CreateAt("counted", nil), after.CreateAt("kept", nil))
+	f.do(before.Insert("counted", nil), after.Insert("kept", nil))
 	pass(time.Hour)
-	equal(f, get(f, after.Count()), 1)
-	f.do(before.CreateAt("listed", nil))
+	equal(f, get(f, after.Len()), 1)
+	f.do(before.Insert("listed", nil))
 	pass(time.Hour)
 	for v, err := range after.All(f.ctx, f.db) {
 		f.is(err, nil)
@@ -159,9 +159,9 @@ func TestASlidingTTLCanBeShortened(t *testing.T) {
 	for _, earlier := range []objects.Option{objects.SlidingTTL(24 * time.Hour), objects.TTL(24 * time.Hour), objects.Expirable()} {
 		f, pass := timed(t)
 		before, after := visits(earlier), visits(objects.SlidingTTL(time.Minute))
-		f.do(before.CreateAt("idle", nil), before.CreateAt("written", nil))
+		f.do(before.Insert("idle", nil), before.Insert("written", nil))
 		lists(f, before, "idle", "written")
-		f.do(after.At("written").Page.Set("/"), after.CreateAt("new", nil))
+		f.do(after.At("written").Page.Set("/"), after.Insert("new", nil))
 		pass(time.Hour)
 		lists(f, after, "idle")
 	}

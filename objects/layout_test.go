@@ -57,13 +57,13 @@ func TestStoredLayout(t *testing.T) {
 	tokens := objects.Define[uuid.UUID, token](app, "token", objects.Partitions(4))
 	visitsOf := objects.DefinePer[string, string, visit](app, "visit:<site>", objects.Expirable())
 	ada := run(f, people.Create(func(p person) tyke.Op { return p.Name.Set("Ada") }))
-	p := run(f, posts.CreateAt(9, func(p post) tyke.Op {
+	p := run(f, posts.Insert(9, func(p post) tyke.Op {
 		return tyke.Atomic(p.Title.Set("How?"), p.Score.Incr(258), p.Author.Set(ada), p.Editor.Set(ada), p.Tags.Add("go"))
 	}))
 	f.do(ada.Posts.Add(p), ada.Votes.At(p).Set(1), ada.Pinned.Append(p), posts.At(4_000_000_000).Score.Set(-2), posts.At(-5).Score.Set(1))
 	f.do(objects.DefinePer[string, string, visit](tyke.NewSchema("app"), "guest:<site>", objects.Partitions(4))("a").Create(nil))
 	v := run(f, visitsOf("a:b").Create(nil))
-	f.do(tokens.CreateAt(uuid.UUID{15: 1}, func(t token) tyke.Op { return t.Visit.Set(v) }))
+	f.do(tokens.Insert(uuid.UUID{15: 1}, func(t token) tyke.Op { return t.Visit.Set(v) }))
 
 	got := f.dump()
 	if *update {
@@ -79,10 +79,10 @@ func TestNoPartIsLeftBehind(t *testing.T) {
 	f := newFixture(t, testbackend.Redis.New(t))
 	posts, people := forum()
 	table := visits(objects.Expirable())
-	p := run(f, posts.CreateAt(1, func(p post) tyke.Op {
+	p := run(f, posts.Insert(1, func(p post) tyke.Op {
 		return tyke.Atomic(p.Title.Set("How?"), p.Score.Incr(1), p.Editor.Set(people.At(1)), p.Tags.Add("go"))
 	}))
-	v := run(f, table.CreateAt("v", func(v visit) tyke.Op { return tyke.Atomic(v.Expire(50*time.Millisecond), v.Trail.PushBack("/")) }))
+	v := run(f, table.Insert("v", func(v visit) tyke.Op { return tyke.Atomic(v.Expire(50*time.Millisecond), v.Trail.PushBack("/")) }))
 	f.do(p.Delete(), posts.At(5000).Delete())
 	f.await("the deadline", func() bool { return !get(f, v.WasCreated()) })
 	lists(f, table)

@@ -81,9 +81,9 @@ func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ erro
 	}
 }
 
-// CreateAt is Create with a given id, in one round trip. If that object has been
+// Insert is Create with a given id, in one round trip. If that object has been
 // created, the step fails with [ErrExists]. What was only written to it stays.
-func (t Table[ID, T]) CreateAt(id ID, fill func(T) tyke.Op) tyke.Command[T] {
+func (t Table[ID, T]) Insert(id ID, fill func(T) tyke.Op) tyke.Command[T] {
 	object := t.at(id)
 	isNew := object.identity().created.MustNotExist().Else(&tyke.Error{Key: object.identity().Key(), Err: ErrExists})
 	return tyke.Collect(func(result *T) []tyke.Op {
@@ -102,10 +102,10 @@ func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []ty
 	return ops
 }
 
-// Count returns the number of created objects that still exist, in one round trip.
+// Len returns the number of created objects that still exist, in one round trip.
 // Where objects have deadlines, it first clears away the entries of those that have.
 // Across partitions it is no snapshot, and on a Cluster it must then run alone.
-func (t Table[ID, T]) Count() tyke.Query[int] { return t.catalog.count() }
+func (t Table[ID, T]) Len() tyke.Query[int] { return t.catalog.count() }
 
 // All yields the created objects that still exist, in the order of their ids, with
 // a round trip per 1,000 or so. It is no snapshot: an object that exists

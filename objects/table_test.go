@@ -32,8 +32,8 @@ func TestLifeOfAnObject(t *testing.T) {
 		f.do(stray.Score.Incr(1), stray.MustExist())
 		equal(f, get(f, stray.WasCreated()), false)
 		lists(f, posts, 1, 2)
-		f.do(posts.CreateAt(-7, nil), stray.Score.MustEqual(1))
-		f.fails(objects.ErrExists, posts.CreateAt(-7, func(p post) tyke.Op { return p.Score.Incr(1) }))
+		f.do(posts.Insert(-7, nil), stray.Score.MustEqual(1))
+		f.fails(objects.ErrExists, posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(1) }))
 		f.fails(tyke.ErrOverflow, posts.Create(func(p post) tyke.Op { return tyke.Atomic(p.Score.Set(math.MaxInt32), p.Score.Incr(1)) }))
 		lists(f, posts, -7, 1, 2)
 
@@ -41,7 +41,7 @@ func TestLifeOfAnObject(t *testing.T) {
 		equal(f, run(f, first.Delete()), false)
 		f.do(first.MustNotExist())
 		lists(f, posts, -7, 2)
-		f.fails(nil, stray.Delete(), posts.CreateAt(-7, func(p post) tyke.Op { return p.Score.Incr(5) }))
+		f.fails(nil, stray.Delete(), posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(5) }))
 		equal(f, get(f, stray.Score.Get()), 5)
 		lists(f, posts, -7, 2)
 	})
@@ -52,12 +52,12 @@ func TestRisingIDsPassGivenOnes(t *testing.T) {
 		posts, _ := forum(layout)
 		f.do(posts.At(1).Score.Incr(1), posts.At(2).Tags.Add("stray"))
 		for id := range int64(18) {
-			f.do(posts.CreateAt(3+id, nil))
+			f.do(posts.Insert(3+id, nil))
 		}
 		if p := run(f, posts.Create(nil)); p.ID() <= 20 {
 			f.Fatalf("the id %d was taken", p.ID())
 		}
-		equal(f, get(f, posts.Count()), 19)
+		equal(f, get(f, posts.Len()), 19)
 	})
 }
 
@@ -76,7 +76,7 @@ func TestRacingCreationsDoNotCollide(t *testing.T) {
 				for n := range int64(8) {
 					create := posts.Create(fill)
 					if i%3 == 0 {
-						create = posts.CreateAt(1+4*n, fill)
+						create = posts.Insert(1+4*n, fill)
 					}
 					p, err := create.Do(f.ctx, dbs[i%2])
 					mu.Lock()
@@ -121,7 +121,7 @@ func TestListingMergesPages(t *testing.T) {
 			ids = append(ids, 256*id-5000)
 		}
 		for _, id := range append(ids, math.MaxInt64) {
-			f.do(posts.CreateAt(id, nil))
+			f.do(posts.Insert(id, nil))
 		}
 		lists(f, posts, append(ids, math.MaxInt64)...)
 		for p, err := range posts.All(f.ctx, f.db) { // deleting moves no cursor
@@ -142,9 +142,9 @@ func TestKindsOfID(t *testing.T) {
 	named := visits(objects.Partitions(3))
 	odd := []string{"", "%", "1", "a:Trail", "a:b", "{x}", "\xff"}
 	for _, id := range odd[3:] {
-		f.do(named.CreateAt(id, nil))
+		f.do(named.Insert(id, nil))
 	}
-	f.do(named.CreateAt("", nil), named.CreateAt("%", nil), named.Create(nil))
+	f.do(named.Insert("", nil), named.Insert("%", nil), named.Create(nil))
 	lists(f, named, odd...)
 
 	type token struct{ objects.Identity[uuid.UUID] }
@@ -159,7 +159,7 @@ func TestKindsOfID(t *testing.T) {
 		f.do(seats.Create(nil))
 	}
 	f.fails(tyke.ErrOverflow, seats.Create(nil))
-	equal(f, get(f, seats.Count()), math.MaxUint8)
+	equal(f, get(f, seats.Len()), math.MaxUint8)
 }
 
 func TestReferences(t *testing.T) {
@@ -218,7 +218,7 @@ func TestTenantsArePartitionedAndListed(t *testing.T) {
 		pagesOf, sites := program(layout), []string{"", "a", "a:1", "a}:1"}
 		for _, site := range sites {
 			for _, id := range []int64{10, -1, 2, -10} {
-				f.do(pagesOf(site).CreateAt(id, func(p page) tyke.Op { return p.Link.Set(pagesOf("a:1").At(id)) }))
+				f.do(pagesOf(site).Insert(id, func(p page) tyke.Op { return p.Link.Set(pagesOf("a:1").At(id)) }))
 			}
 			f.do(pagesOf(site).Create(func(p page) tyke.Op { return p.Views.Incr(1) }), pagesOf(site).At(2).Delete())
 			lists(f, pagesOf(site), -10, -1, 1, 10)
@@ -242,7 +242,7 @@ func TestAnotherNumberOfPartitionsIsRefused(t *testing.T) {
 		for _, n := range []int{1, 8} {
 			wrong, _ := forum(objects.Partitions(n))
 			p := wrong.At(1)
-			for _, op := range []tyke.Op{p.Title.Get(), p.Score.Incr(1), p.Title.MustNotExist(), p.Delete(), wrong.Create(nil), wrong.Count()} {
+			for _, op := range []tyke.Op{p.Title.Get(), p.Score.Incr(1), p.Title.MustNotExist(), p.Delete(), wrong.Create(nil), wrong.Len()} {
 				f.fails(objects.ErrPartitions, op)
 			}
 			var errs []error
@@ -272,8 +272,8 @@ func TestRoundTrips(t *testing.T) {
 	}{
 		"several fields":       {tyke.Atomic(p.Title.Get().Or(""), p.Score.Get(), p.Tags.Get()), 1},
 		"a checked increment":  {tyke.Atomic(p.Score.AtLeast(0), p.Score.Incr(1), p.Score.Incr(1)), 1},
-		"a delete, a creation": {tyke.Atomic(p.Delete(), posts.CreateAt(1, nil)), 1},
-		"a count":              {posts.Count(), 1},
+		"a delete, a creation": {tyke.Atomic(p.Delete(), posts.Insert(1, nil)), 1},
+		"a count":              {posts.Len(), 1},
 		"a new id":             {posts.Create(nil), 3},
 	} {
 		f.do(posts.Create(nil), c.op) // the scripts are loaded, and the partitions known

@@ -124,7 +124,7 @@ func ExamplePropagator() {
 	check(err)
 	defer db.Close()
 
-	traced := tyke.With(jobs.Config{Propagator: tykeotel.Propagator(nil)})
+	traced := jobs.Propagate(tykeotel.Propagator(nil))
 	reports := tyke.Key[jobs.Queue[reporter]](tyke.NewSchema("app"), "reports", traced)
 
 	traceID := jobs.Define(reports, "trace-id", reporter.TraceID)

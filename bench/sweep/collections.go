@@ -167,8 +167,8 @@ var setOperations = []operation{
 		func(c *call) int {
 			return c.scan(func(page []string) int { return len(page) }, []string{"SSCAN", c.key()})
 		}},
-	{"Set.ContainsEach", byElements, sets.shared(), sizes(1),
-		func(c *call) int { return get(c, set(c.id).ContainsEach(c.members()...)) },
+	{"Set.ContainsMany", byElements, sets.shared(), sizes(1),
+		func(c *call) int { return get(c, set(c.id).ContainsMany(c.members()...)) },
 		func(c *call) int { return c.send(flags("SMISMEMBER", c.key()).with(c.members())) }},
 	{"Set.Add+Remove:many", byElements, sets.emptied(), sizes(2),
 		func(c *call) int {
@@ -261,7 +261,7 @@ var listOperations = []operation{
 		func(c *call) int { return c.send(texts("LRANGE", c.key(), "0", "-1")) }},
 	{"List.PushBack+PopMany", byElements, lists.emptied(), sizes(2),
 		func(c *call) int {
-			return put(c, list(c.id).PushBack(c.members()...)) + put(c, list(c.id).PopMany(tyke.Front, c.size))
+			return put(c, list(c.id).PushBack(c.members()...)) + put(c, list(c.id).PopManyFront(c.size))
 		},
 		func(c *call) int {
 			return c.send(number("RPUSH", c.key()).with(c.members()), texts("LPOP", c.key(), itoa(c.size)))

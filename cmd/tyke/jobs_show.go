@@ -89,7 +89,7 @@ func (q *queue) showJob(j *jobs.Job) {
 
 func (q *queue) showJobs(ctx context.Context, ids []string) error {
 	for i, id := range ids {
-		switch job, err := q.admin.Lookup(jobs.ID(id)).Do(ctx, q.db); {
+		switch job, err := q.admin.Get(jobs.ID(id)).Do(ctx, q.db); {
 		case errors.Is(err, tyke.ErrNotFound):
 			q.report(keyspace.Problem{Key: text.Exact(id), Reason: "no such job"})
 		case err != nil:

@@ -121,7 +121,7 @@ func init() {
 			t.do(blob.Set([]byte("abc")), who.Set(profile{"ada", []string{"x"}}), set(0).Add("a"))
 			for range 3 {
 				bytes, p := get(t, blob.Get().Cached()), get(t, who.Get().Cached())
-				members, found := get(t, set(0).Get().Cached()), get(t, set(0).ContainsEach("a").Cached())
+				members, found := get(t, set(0).Get().Cached()), get(t, set(0).ContainsMany("a").Cached())
 				equal(t, "results", []any{string(bytes), p.Tags[0], members[0], found[0]}, []any{"abc", "x", "a", true})
 				bytes[0], p.Tags[0], members[0], found[0] = '!', "!", "!", false
 			}

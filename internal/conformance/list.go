@@ -15,7 +15,7 @@ func init() {
 		"a missing list is empty": everyWay(func(t *T) {
 			want(t, l.Get(), nil)
 			want(t, l.Len(), 0)
-			want(t, l.PopMany(tyke.Front, 2), nil)
+			want(t, l.PopManyFront(2), nil)
 			want(t, l.Remove(1, 0), 0)
 			want(t, l.Take(), nil)
 			misses(t, l.Front())
@@ -34,10 +34,10 @@ func init() {
 			want(t, l.Back(), 5)
 			want(t, l.PopFront(), 1)
 			want(t, l.AwaitBack(), 5)
-			want(t, l.PopMany(tyke.Back, 0), nil)
-			t.fails(l.PopMany(tyke.Back, -1), tyke.ErrInvalid)
-			want(t, l.PopMany(tyke.Back, 2), []int{4, 3})
-			want(t, l.PopMany(tyke.Front, math.MaxInt), []int{2})
+			want(t, l.PopManyBack(0), nil)
+			t.fails(l.PopManyBack(-1), tyke.ErrInvalid)
+			want(t, l.PopManyBack(2), []int{4, 3})
+			want(t, l.PopManyFront(math.MaxInt), []int{2})
 			want(t, l.Exists(), false)
 		}),
 		"indexes count from either end": everyWay(func(t *T) {
@@ -74,7 +74,7 @@ func init() {
 		"a pop that does not decode carries what it popped": func(t *T) {
 			t.do(texts.PushBack("x", "1", "y"))
 			equal(t, "the element", string(undecodable(t, l.AwaitFront()).Raw), "x")
-			equal(t, "the elements", undecodable(t, l.PopMany(tyke.Front, 2)).All, [][]byte{[]byte("1"), []byte("y")})
+			equal(t, "the elements", undecodable(t, l.PopManyFront(2)).All, [][]byte{[]byte("1"), []byte("y")})
 		},
 	})
 }

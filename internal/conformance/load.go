@@ -35,10 +35,10 @@ func init() {
 	const lease = 300 * time.Millisecond
 	s := tyke.NewSchema("load") // without a hash tag
 	var (
-		name   = tyke.Key1[int, tyke.Value[string]](s, "name:<id>", tyke.TTL(time.Hour), tyke.Loadable(tyke.MissTTL(time.Hour), tyke.LoadLease(time.Hour)))
+		name   = tyke.Key1[int, tyke.Value[string]](s, "name:<id>", tyke.TTL(time.Hour), tyke.Loadable(tyke.MissTTL(time.Hour), tyke.LeaseTime(time.Hour)))
 		brief  = tyke.Key[tyke.Value[string]](s, "brief", tyke.Loadable(tyke.MissTTL(50*time.Millisecond)))
-		leased = tyke.Key[tyke.Value[string]](s, "leased", tyke.Loadable(tyke.LoadLease(lease)))
-		users  = tyke.Key1[int, tyke.Record[user]](s, "user:<id>", tyke.Loadable(tyke.LoadLease(time.Hour)))
+		leased = tyke.Key[tyke.Value[string]](s, "leased", tyke.Loadable(tyke.LeaseTime(lease)))
+		users  = tyke.Key1[int, tyke.Record[user]](s, "user:<id>", tyke.Loadable(tyke.LeaseTime(time.Hour)))
 		plain  = tyke.Key[tyke.Value[string]](s, "plain")
 		karma  = tyke.NumberField(func(u *user) *int { return &u.Karma })
 

@@ -168,11 +168,15 @@ func init() {
 			after.Clicks++
 			wantExactly(t, ada.Get(), after)
 		},
-		"Edit gives two values that share nothing": func(t *T) {
+		"Draft gives two values that share nothing": func(t *T) {
 			t.do(ada.Set(fullProfile()))
 			want(t, tyke.Compute(func(ctx context.Context, r tyke.Reader) ([2]int, tyke.Op, error) {
-				before, after, write, err := ada.Edit(ctx, r, func(p *profile) error { p.Visits["mon"]++; return nil })
-				return [2]int{before.Visits["mon"], after.Visits["mon"]}, write, err
+				d, err := ada.Draft().Do(ctx, r)
+				if err != nil {
+					return [2]int{}, nil, err
+				}
+				d.After.Visits["mon"]++
+				return [2]int{d.Before.Visits["mon"], d.After.Visits["mon"]}, ada.Patch(d.Before, d.After), nil
 			}), [2]int{1, 2})
 			want(t, profileVisits(ada, "mon").Get(), 2)
 		},

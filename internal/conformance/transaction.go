@@ -80,7 +80,7 @@ func init() {
 				{ask(a.Get()), a.Set(1 << 53)}, {ask(a.Get()), a.Incr(1)},
 				{ask(h.Get()), h.At("a").Set("b")}, {ask(h.Get()), h.Set(map[string]string{"b": "a"})}, {ask(h.Len()), h.At("c").Set("")},
 				{ask(h.GetMany("b", "c")), h.Remove("c")}, {ask(h.GetMany("b", "c")), h.At("c").Set("")}, {ask(h.At("b").Get()), h.At("b").Set("z")},
-				{ask(set.Contains(1)), set.Add(1)}, {ask(set.Get()), set.Set([]int{2})}, {ask(set.ContainsEach(2, 3)), set.Add(3)},
+				{ask(set.Contains(1)), set.Add(1)}, {ask(set.Get()), set.Set([]int{2})}, {ask(set.ContainsMany(2, 3)), set.Add(3)},
 				{ask(set.Intersection(set2)), set2.Add(2)}, {ask(set.Len()), set.Remove(2)},
 				{ask(l.Len()), l.PushBack(1, 2)}, {ask(l.Get()), l.MoveTo(l, tyke.Front, tyke.Back)}, {ask(l.Back()), l.PopBack()},
 				{ask(z.Range(tyke.Scores(1, 5))), z.Add("phantom", 3)}, {ask(z.Score("phantom")), z.Incr("phantom", 1e-15)},

@@ -118,7 +118,7 @@ func TestTheTableStaysLevel(t *testing.T) {
 	})
 	must(queue.PushBack(upTo(keys)...).Do(ctx, db))(t)
 	level("a queue's elements, with vacuum,", func() {
-		check(t, tyke.Atomic(queue.PushBack(upTo(keys)...), queue.PopMany(tyke.Front, keys)).Do(ctx, db))
+		check(t, tyke.Atomic(queue.PushBack(upTo(keys)...), queue.PopManyFront(keys)).Do(ctx, db))
 		must(pool.Exec(ctx, "VACUUM tyke.tyke_rows"))(t)
 	})
 }

@@ -207,7 +207,7 @@ func (t *tracer) call(call *ast.CallExpr) reach {
 		return t.step(call, t.all(call.Args))
 	case "tyke.Gather", "tyke.Collect", "tyke.Each", "tyke.ForEach":
 		return t.step(call, t.trace(last))
-	case "objects.(Create)", "objects.(CreateAt)":
+	case "objects.(Create)", "objects.(Insert)":
 		return t.step(call, t.all([]ast.Expr{call.Fun, last}))
 	case "tyke.Transact", "tyke.Compute", "tyke.View":
 		return t.transaction(first, name != "tyke.View")

@@ -27,7 +27,7 @@ func dropped[O tyke.Op](ctx context.Context, r tyke.Reader, lease locks.Lease, b
 	Questions.At(1).Title.Set("How?")      // want "never run"
 	lease.Check()                          // want "never run"
 	Welcome.Enqueue(1)                     // want "never run"
-	Profile(1).Edit(ctx, r, nil)           // want "never run"
+	edit(ctx, r)                           // want "never run"
 	_ = Views.Delete()                     // want "never run"
 	n, _ = 1, Views.Delete()               // want "never run"
 	defer Views.Delete()                   // want "never run: defer a call of its Do"
@@ -47,14 +47,16 @@ func (s stack[T]) pop() T { return s[0] }
 
 var _ tyke.Op = Views.Incr(1)
 
+func edit(context.Context, tyke.Reader) (before int, write tyke.Action, err error) { return }
+
 func fine(ctx context.Context, db *tyke.DB, b *builder, s stack[tyke.Op], ops chan tyke.Op) {
 	Views.Incr(1).Do(ctx, db)
 	Views.Incr(1).Go(ctx, db)
 	defer Views.Delete().Do(ctx, db)
 	go Views.Delete().Do(ctx, db)
 	_, _ = Views.Get().Do(ctx, db)
-	before, _, _, _ := Profile(1).Edit(ctx, db, nil)
-	op := Views.Incr(before.Karma)
+	before, _, _ := edit(ctx, db)
+	op := Views.Incr(before)
 	_ = op
 	_ = tyke.Op(op)
 	b.add(op)
