@@ -176,12 +176,12 @@ func TestLossyValuesAreRefused(t *testing.T) {
 
 	loop := &chain{}
 	loop.Next = loop
-	refused(t, loop, "cycle")
+	refused(t, loop, "contains itself")
 	var deep *chain
 	for range 10_001 {
 		deep = &chain{deep}
 	}
-	refused(t, deep, "max depth")
+	refused(t, deep, "nested more than 10000 deep")
 }
 
 func TestTypesThatCannotBeStored(t *testing.T) {

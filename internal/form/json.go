@@ -19,6 +19,7 @@ type jsonForm struct {
 	typ       reflect.Type
 	canonical bool
 	risky     bool // some values of the type do not survive, so each is tried
+	unbounded bool // its values can nest to any depth
 }
 
 func newJSON(t reflect.Type, canonical bool) (Form, error) {
@@ -26,13 +27,16 @@ func newJSON(t reflect.Type, canonical bool) (Form, error) {
 	if err := s.visit(t); err != nil {
 		return nil, err
 	}
-	return jsonForm{t, canonical, s.risky}, nil
+	return jsonForm{t, canonical, s.risky || s.unbounded, s.unbounded}, nil
 }
 
 func (jsonForm) String() string { return "json" }
 
 func (f jsonForm) Encode(p unsafe.Pointer) (string, error) {
 	v := reflect.NewAt(f.typ, p).Elem()
+	if f.unbounded && deeper(v, maxDepth) {
+		return "", fmt.Errorf("nested more than %d deep, or contains itself", maxDepth)
+	}
 	if f.canonical {
 		v = addressable(v)
 		normalize(v)
@@ -68,6 +72,40 @@ func Marshal(v any) (string, error) {
 	e.SetEscapeHTML(false)
 	err := e.Encode(v)
 	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+// maxDepth is how many slices, maps, structs, pointers and interfaces may lie inside
+// each other. encoding/json would write any depth, until the stack overflows.
+const maxDepth = 10_000
+
+// deeper reports whether what JSON would write of v has more than that many levels.
+func deeper(v reflect.Value, levels int) bool {
+	kind := v.Kind()
+	switch kind {
+	case reflect.Pointer, reflect.Interface, reflect.Struct, reflect.Array, reflect.Slice, reflect.Map:
+	default:
+		return false
+	}
+	switch t := v.Type(); {
+	case levels == 0:
+		return true
+	case t.PkgPath() != "" && marshals(t): // other types are walked, which spares most the lookup
+	case kind == reflect.Pointer || kind == reflect.Interface:
+		return deeper(v.Elem(), levels-1)
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			if f := t.Field(i); (f.IsExported() || f.Anonymous) && !skipped(f) && deeper(v.Field(i), levels-1) {
+				return true
+			}
+		}
+	case t.Elem().Kind() != reflect.Uint8:
+		for _, element := range v.Seq2() {
+			if deeper(element, levels-1) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // addressable returns a shallow copy of v.
@@ -141,13 +179,16 @@ func difference(a, b reflect.Value) (where string, differs bool) {
 	}
 }
 
+// inside puts a step before a path, of which it keeps only what an error can show.
+func inside(step, where string) string { return step + where[:min(len(where), briefLimit)] }
+
 func fieldDifference(a, b reflect.Value) (string, bool) {
 	for f := range a.Type().Fields() {
 		if skipped(f) {
 			continue
 		}
 		if where, differs := difference(field(a, f.Index[0]), field(b, f.Index[0])); differs {
-			return "." + f.Name + where, true
+			return inside("."+f.Name, where), true
 		}
 	}
 	return "", false
@@ -156,7 +197,7 @@ func fieldDifference(a, b reflect.Value) (string, bool) {
 func elementDifference(a, b reflect.Value) (string, bool) {
 	for i := range a.Len() {
 		if where, differs := difference(a.Index(i), b.Index(i)); differs {
-			return fmt.Sprintf("[%d]%s", i, where), true
+			return inside(fmt.Sprintf("[%d]", i), where), true
 		}
 	}
 	return "", false
@@ -181,7 +222,7 @@ func referentDifference(a, b reflect.Value) (string, bool) {
 			where, differs = difference(x, y)
 		}
 		if differs {
-			return "[" + Quote(fmt.Sprint(key)) + "]" + where, true
+			return inside("["+Quote(fmt.Sprint(key))+"]", where), true
 		}
 	}
 	return "", false

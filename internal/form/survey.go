@@ -11,12 +11,13 @@ import (
 type survey struct {
 	canonical bool
 	risky     bool                  // it holds only some of the values
+	unbounded bool                  // its values can nest to any depth
 	open      map[reflect.Type]bool // the types met; true while inside one
 }
 
 func (s *survey) visit(t reflect.Type) error {
 	if inside, met := s.open[t]; met {
-		s.risky = s.risky || inside // the decoder limits nesting
+		s.unbounded = s.unbounded || inside
 		return nil
 	}
 	s.open[t] = true
@@ -51,7 +52,7 @@ func (s *survey) visit(t reflect.Type) error {
 func (s *survey) visitReference(t reflect.Type) error {
 	switch t.Kind() {
 	case reflect.Interface:
-		s.risky = true
+		s.risky, s.unbounded = true, true
 		if t.NumMethod() > 0 {
 			return fmt.Errorf("%v is an interface, and JSON does not keep the type behind it", t)
 		}
