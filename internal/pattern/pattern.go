@@ -22,6 +22,10 @@ type Pattern struct {
 	separators [256]bool
 }
 
+// maxLength bounds the work of [Pattern.Overlaps], which can grow with the
+// product of two lengths.
+const maxLength = 1024
+
 // empty stands for the empty parameter, which would otherwise undo a hash tag.
 const empty = "%"
 
@@ -32,6 +36,9 @@ var (
 
 // Parse checks a pattern.
 func Parse(text string) (*Pattern, error) {
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("it has %d bytes; the limit is %d", len(text), maxLength)
+	}
 	if !hashTags.MatchString(text) {
 		return nil, errors.New("braces must come in pairs, with a hash tag between them")
 	}
