@@ -133,12 +133,25 @@ func (b batchError) Unwrap() []error { return b }
 
 func (b batchError) Error() string {
 	const shown = 5
-	text := b[0].Error()
-	for _, err := range b[1:min(len(b), shown)] {
+	parts := b.flatten(nil)
+	text := parts[0].Error()
+	for _, err := range parts[1:min(len(parts), shown)] {
 		text += "; " + err.Error()
 	}
-	if len(b) > shown {
-		text += fmt.Sprintf("; and %d more", len(b)-shown)
+	if len(parts) > shown {
+		text += fmt.Sprintf("; and %d more", len(parts)-shown)
 	}
 	return text
+}
+
+// flatten appends the errors of the parts, and of the batches among them.
+func (b batchError) flatten(parts []error) []error {
+	for _, err := range b {
+		if inner, ok := err.(batchError); ok { //nolint:errorlint // a wrapped batch has a text of its own
+			parts = inner.flatten(parts)
+		} else {
+			parts = append(parts, err)
+		}
+	}
+	return parts
 }

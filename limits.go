@@ -6,6 +6,23 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
+// maxDepth keeps operations inside operations from overflowing the stack, which
+// would end the process.
+const maxDepth = 100_000
+
+// descend adds an operation that may hold others.
+func (s *step) descend(build func(*step) result) result {
+	depth := s.depth
+	if depth == maxDepth {
+		s.refuse(fmt.Errorf("tyke: %w: operations are nested more than %d deep", ErrTooLarge, maxDepth))
+		return settled(s, nil)
+	}
+	s.depth++
+	out := build(s)
+	s.depth = depth
+	return out
+}
+
 // measure refuses a command that is past a size limit, or takes the step past its own.
 func (s *step) measure(c *driver.Command) {
 	const overhead = 16
@@ -18,7 +35,10 @@ func (s *step) measure(c *driver.Command) {
 	if s.Size <= driver.MaxKey && c.Extra == nil {
 		return // under every limit
 	}
-	key, member := len(c.Key), 0
+	key, member := len(c.Key), len(c.Field)
+	if c.Extra != nil {
+		member = max(member, len(c.Range.Min.Member), len(c.Range.Max.Member))
+	}
 	for _, other := range c.Others() {
 		key = max(key, len(other))
 	}

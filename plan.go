@@ -70,7 +70,7 @@ type pending struct {
 func (p *plan) add(s *step) pending {
 	switch {
 	case p.build != nil:
-		return pending{result: p.build(s)}
+		return pending{result: s.descend(p.build)}
 	case p.at.decl == nil:
 		return pending{}
 	}

@@ -34,6 +34,7 @@ type attempt struct {
 	route    *route
 	firstKey string
 	ledger   ledger.Ledger
+	depth    int  // how many operations hold the one being added
 	nested   bool // the operation being added is a part of a larger one
 	spread   bool // the step may be split by Cluster slot
 	solo     bool // adding to the step has done I/O
