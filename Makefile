@@ -1,15 +1,16 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test test-servers lint bench sweep
+.PHONY: help build test test-servers soak fuzz lint bench sweep
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(CURDIR)/bin/$(GOLANGCI_VERSION)/golangci-lint
 MODULES := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path '*/testdata/*')))
 SERVERS ?= redis valkey kvrocks
+FUZZTIME ?= 20s
 
 # $(call each,COMMAND) runs COMMAND in every module, and fails if any run does.
 each = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-test test-servers: export TYKE_REQUIRE_SERVERS := 1
+test test-servers soak: export TYKE_REQUIRE_SERVERS := 1
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +27,13 @@ test: ## Run every test with the race detector; installs Redis, PostgreSQL and l
 test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVERS=valkey  PACKAGES=./jobs); needs micromamba
 	@scripts/setup postgres
 	@scripts/test-servers $(SERVERS)
+
+soak: ## Run a mixed workload for 20 minutes on Redis, bolt and PostgreSQL; memory and storage must level off
+	@scripts/setup redis postgres
+	TYKE_SOAK=1 go test -count=1 -timeout 30m -v -run '^TestSoak$$' ./internal/endurance
+
+fuzz: ## Run every Fuzz function of every module; takes FUZZTIME=20s
+	@scripts/fuzz $(FUZZTIME) $(MODULES)
 
 lint: $(GOLANGCI) ## Run go vet, tykevet and golangci-lint on every module
 	@scripts/setup lmdb

@@ -19,15 +19,14 @@ type gauge struct {
 	read  func() (int, error)
 }
 
-// levelsOff reports whether the last quarter of the samples is, at its median,
-// within a tenth and the noise of the second. The first is for warming up.
+// levelsOff reports whether the last quarter of the samples is within a tenth and
+// the noise of the second; the first is for warming up. It compares their lowest,
+// which work in flight does not move.
 func (g gauge) levelsOff(samples []int) (early, late int, level bool) {
 	quarter := len(samples) / 4
-	early, late = median(samples[quarter:2*quarter]), median(samples[len(samples)-quarter:])
+	early, late = slices.Min(samples[quarter:2*quarter]), slices.Min(samples[len(samples)-quarter:])
 	return early, late, late <= early+early/10+g.noise
 }
-
-func median(samples []int) int { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
 func TestLevelsOff(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -62,12 +61,11 @@ var processGauges = []gauge{
 // places makes storage of the test's own for each backend, with its gauges.
 var places = map[string]func(t *testing.T) (url string, gauges []gauge){
 	"redis": func(t *testing.T) (string, []gauge) {
-		server := testserver.NewRedis(t, testserver.RedisOptions{})
+		// Redis remembers a watched key until it is written, up to this limit. The
+		// default of a million would take hours to reach.
+		server := testserver.NewRedis(t, testserver.RedisOptions{Args: []string{"--tracking-table-max-keys", "10000"}})
 		info := func(field string) func() (int, error) {
 			return func() (int, error) { return number(server.Info(field)) }
-		}
-		if testserver.IsKvrocks() {
-			return server.URL(), nil // it reports neither its keys nor their size as Redis does
 		}
 		return server.URL(), []gauge{
 			{"connections", 2, info("connected_clients")},

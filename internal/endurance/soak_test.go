@@ -93,7 +93,7 @@ func soak(t *testing.T, name string) {
 					t.Errorf("%s: %v", g.name, err)
 				}
 				if (n+1)%perMinute == 0 {
-					line += fmt.Sprintf(" %s=%d", g.name, median(samples[i][n+1-perMinute:n+1]))
+					line += fmt.Sprintf(" %s=%d", g.name, slices.Min(samples[i][n+1-perMinute:n+1]))
 				}
 			}
 			if line != "" {

@@ -126,8 +126,9 @@ var activities = map[string]activity{
 		if err := price(n).Set(n).Do(ctx, db); err != nil {
 			return err
 		}
-		return errors.Join(want(n)(price(n).Get().Cached().Do(ctx, db)), want(n)(price(n).Get().Cached().Do(ctx, db)),
-			want(0)(price(-1-n).Get().Cached().Do(ctx, db))) // a key that is never written
+		cached := func(n int) tyke.Query[int] { return price(n).Get().Cached() }
+		_, err := tyke.Each(span(-10*(n+1), 10), cached).Do(ctx, db) // keys that are never written
+		return errors.Join(err, want(n)(cached(n).Do(ctx, db)), want(n)(cached(n).Do(ctx, db)))
 	},
 	"loads": func(ctx context.Context, db *tyke.DB, n int) error {
 		outcome := []error{nil, nil, tyke.ErrNotFound, errPlanned}[n%4]
