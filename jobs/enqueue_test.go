@@ -189,7 +189,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	f, _ := atTime(t, time.Now())
 	for _, option := range []jobs.Option{
 		jobs.Priority(101), jobs.Priority(-101), jobs.Attempts(0), jobs.Timeout(0), jobs.Retention(-1),
-		jobs.Backoff(0, 1), jobs.Backoff(2, 1), jobs.Unique(""), jobs.Unique(strings.Repeat("x", 1025)),
+		jobs.Backoff(0, 1), jobs.Backoff(2, 1), jobs.Unique(""),
 	} {
 		f.is(tyke.Atomic(effects.At("a").Incr(1), task.Enqueue("a", option)).Do(f.ctx, f.db), tyke.ErrInvalid)
 	}

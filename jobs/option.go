@@ -2,10 +2,13 @@ package jobs
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/url"
 	"time"
+
+	"github.com/tyke-kv/tyke"
 )
 
 const (
@@ -87,7 +90,12 @@ func At(t time.Time) Option {
 // deleted. Meanwhile Enqueue adds nothing, and returns the existing job's ticket.
 // It costs one more round trip.
 func Unique(key string) Option {
-	return option(key != "" && len(key) <= maxUniqueKey, "a unique key has 1 to 1,024 bytes", func(r *request) { r.Unique = url.PathEscape(key) })
+	if len(key) > maxUniqueKey {
+		return Option{func(*request) error {
+			return fmt.Errorf("%w: %d bytes in a unique key; the limit is %d", tyke.ErrTooLarge, len(key), maxUniqueKey)
+		}}
+	}
+	return option(key != "", "a unique key is not empty", func(r *request) { r.Unique = url.PathEscape(key) })
 }
 
 // NeedWorker stops the step with [ErrNoWorker] unless some worker's lease is running.
