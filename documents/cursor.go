@@ -39,11 +39,17 @@ func (s seal) cursor(p position) string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, sum))
 }
 
+// maxCursor is above the length that the largest index key and id give.
+const maxCursor = 2 << 20
+
 // open returns the position of a cursor, which is the start if it is empty.
 func (s seal) open(cursor string) (position, error) {
 	const groupSize, sumSize = 2, 4
 	if cursor == "" {
 		return position{}, nil
+	}
+	if len(cursor) > maxCursor {
+		return position{}, ErrCursor
 	}
 	if b, err := base64.RawURLEncoding.DecodeString(cursor); err == nil && len(b) > groupSize+sumSize {
 		p := position{int(binary.BigEndian.Uint16(b)), string(b[groupSize : len(b)-sumSize])}

@@ -2,7 +2,10 @@ package documents
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	"github.com/tyke-kv/tyke"
 )
 
 // A Filter selects documents, in an order. The indexes make filters, and the zero
@@ -10,6 +13,7 @@ import (
 type Filter[T any] struct {
 	_         [0]*T
 	condition condition
+	joins     int // how many times And and Or went into it
 	desc      bool
 	err       error
 }
@@ -31,7 +35,15 @@ func (f Filter[T]) And(other Filter[T]) Filter[T] { return f.joined(allOf, other
 // filters on one index merge in its order. Otherwise those of f come first.
 func (f Filter[T]) Or(other Filter[T]) Filter[T] { return f.joined(anyOf, other) }
 
+// maxJoins bounds the stack that a filter takes, and the work of testing one document.
+const maxJoins = 10_000
+
+var errJoins = fmt.Errorf("%w: a filter takes And and Or at most %d times; for many keys, use In", tyke.ErrTooLarge, maxJoins)
+
 func (f Filter[T]) joined(join join, other Filter[T]) Filter[T] {
+	if f.joins += other.joins + 1; f.joins > maxJoins {
+		return Filter[T]{err: errJoins}
+	}
 	f.condition = condition{join: join, operands: []condition{f.condition, other.condition}}
 	f.err = cmp.Or(f.err, other.err)
 	return f

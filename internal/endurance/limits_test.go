@@ -68,6 +68,13 @@ func TestPastALimit(t *testing.T) {
 			"an ordered key":     func() tyke.Op { return archive.Create(post{Tags: []string{member}}) },
 			"a filter's key":     func() tyke.Op { return archive.First(byTag.Is(member)) },
 			"a job's ID":         func() tyke.Op { return queue.Lookup(jobs.ID(member)) },
+			"a job's unique key": func() tyke.Op { return chore.Enqueue(1, jobs.Unique(value[:1025])) },
+			"a long filter": func() tyke.Op {
+				return archive.First(fold(10_001, byScore.Is(0), func(f documents.Filter[post], i int) documents.Filter[post] { return f.Or(byScore.Is(i)) }))
+			},
+			"a filter that doubles": func() tyke.Op {
+				return archive.First(fold(100, byScore.Is(0), func(f documents.Filter[post], _ int) documents.Filter[post] { return f.And(f) }))
+			},
 			"Atomic in Atomic": func() tyke.Op {
 				return fold(100_001, tyke.Atomic(), func(a tyke.Action, _ int) tyke.Action { return tyke.Atomic(a) })
 			},
@@ -89,6 +96,7 @@ func TestPastALimit(t *testing.T) {
 			"a deep record":         func() tyke.Op { return drawer.Set(folder{Chain: deepChain}) },
 			"a cyclic patch":        func() tyke.Op { return drawer.Patch(folder{Chain: loop}, folder{Chain: loop, Extra: tangle}) },
 			"a cyclic document":     func() tyke.Op { return folders.Insert(folder{Name: "a", Extra: tangle}) },
+			"a cursor":              func() tyke.Op { return archive.Page(byScore.All(), value, 1) },
 			"a page's size":         func() tyke.Op { return archive.Page(byScore.All(), "", documents.MaxPage+1) },
 			"a page's number":       func() tyke.Op { return archive.PageAt(byScore.All(), math.MaxInt, documents.MaxPage) },
 		},
