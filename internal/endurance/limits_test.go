@@ -14,6 +14,8 @@ import (
 	"github.com/tyke-kv/tyke/documents"
 	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/jobs"
+	"github.com/tyke-kv/tyke/locks"
+	"github.com/tyke-kv/tyke/objects"
 )
 
 type link struct{ Next *link }
@@ -122,7 +124,12 @@ func TestPastALimit(t *testing.T) {
 func TestDeclarationPastALimit(t *testing.T) {
 	for want, declare := range map[string]func(){
 		"the limit is 1024": func() { tyke.Key[tyke.List[string]](tyke.NewSchema("app"), text(1021)) },
-		"too long":          func() { chore.Schedule("long", strings.Repeat("1,", 1<<20)+"1 * * * *", time.UTC, 0) },
+		"257 partitions": func() {
+			documents.Define(tyke.NewSchema(""), "a", func(p *post) *int { return &p.ID }, documents.Partitions[post](257))
+		},
+		"300 partitions": func() { objects.Define[int64, player](tyke.NewSchema(""), "a", objects.Partitions(300)) },
+		"LeaseTime":      func() { tyke.Key[locks.Mutex](tyke.NewSchema(""), "a", locks.LeaseTime(24*time.Hour+1)) },
+		"too long":       func() { chore.Schedule("long", strings.Repeat("1,", 1<<20)+"1 * * * *", time.UTC, 0) },
 	} {
 		func() {
 			defer func() {
@@ -132,6 +139,27 @@ func TestDeclarationPastALimit(t *testing.T) {
 			}()
 			declare()
 		}()
+	}
+}
+
+func TestFuturesWaitForRoom(t *testing.T) {
+	db := testbackend.Memory.New(t).Open(t)
+	gate := make(chan struct{})
+	held := tyke.Transact(func(context.Context, tyke.Reader) (tyke.Op, error) { <-gate; return nil, nil })
+	futures := make([]*tyke.Future[struct{}], 10_000)
+	for i := range futures {
+		futures[i] = held.Go(t.Context(), db)
+	}
+	soon, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := hits(0).Get().Go(soon, db).Wait(); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("one future too many gave %v", err)
+	}
+	close(gate)
+	for _, f := range append(futures, held.Go(t.Context(), db)) {
+		if _, err := f.Wait(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

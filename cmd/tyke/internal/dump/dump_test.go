@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"reflect"
 	"strings"
@@ -140,6 +141,21 @@ func TestRecordsThatNoBackendTakesAreRefused(t *testing.T) {
 
 // FuzzRead wants a line for every refusal, and that what is accepted is written
 // and read again as the same.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { clear(p); return len(p), nil }
+
+func TestEndlessLineIsRefused(t *testing.T) {
+	if os.Getenv("TYKE_SOAK") == "" {
+		t.Skip("set TYKE_SOAK=1: it takes 1 GiB")
+	}
+	header, _, _ := strings.Cut(golden(t), "\n")
+	_, err := Read(t.Context(), io.MultiReader(strings.NewReader(header+"\n"), endless{}), nil)
+	if lineOf(err) != 2 || !strings.Contains(err.Error(), "too long") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(golden(f))
 	f.Add(write(f, nil))
