@@ -34,7 +34,7 @@ var large = map[string]func(n int) []tyke.Op{
 	"messages":             repeated(func(i int) tyke.Op { return room(i).Publish(i) }),
 	"unique jobs":          repeated(func(i int) tyke.Op { return chore.Enqueue(i, jobs.Unique(word(i))) }),
 	"objects": repeated(func(i int) tyke.Op {
-		return players.CreateAt(int64(i), func(p player) tyke.Op { return p.Level.Incr(1) })
+		return players.Insert(int64(i), func(p player) tyke.Op { return p.Level.Incr(1) })
 	}),
 	"a record's map": func(n int) []tyke.Op {
 		sizes := fold(n, map[string]int{}, func(m map[string]int, i int) map[string]int { m[word(i)] = i; return m })

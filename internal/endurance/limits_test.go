@@ -69,7 +69,7 @@ func TestPastALimit(t *testing.T) {
 			"a unique key":       func() tyke.Op { return archive.Create(post{Slug: member}) },
 			"an ordered key":     func() tyke.Op { return archive.Create(post{Tags: []string{member}}) },
 			"a filter's key":     func() tyke.Op { return archive.First(byTag.Is(member)) },
-			"a job's ID":         func() tyke.Op { return queue.Lookup(jobs.ID(member)) },
+			"a job's ID":         func() tyke.Op { return queue.Get(jobs.ID(member)) },
 			"a job's unique key": func() tyke.Op { return chore.Enqueue(1, jobs.Unique(value[:1025])) },
 			"a long filter": func() tyke.Op {
 				return archive.First(fold(10_001, byScore.Is(0), func(f documents.Filter[post], i int) documents.Filter[post] { return f.Or(byScore.Is(i)) }))
@@ -172,7 +172,7 @@ func TestHugeCounts(t *testing.T) {
 		var slots []int64
 		var lowest []tyke.Scored[string]
 		err := tyke.Atomic(
-			lines.PushBack("a"), lines.PopMany(tyke.Front, most).Into(&popped),
+			lines.PushBack("a"), lines.PopManyFront(most).Into(&popped),
 			grid.At(0).Set(7), grid.Range(0, most).Into(&slots),
 			ranked.Add("b", 1), ranked.Range(tyke.Top(most)).Into(&top), ranked.PopManyLowest(most).Into(&lowest),
 		).Do(t.Context(), db)

@@ -68,7 +68,7 @@ var (
 	players = objects.Define[int64, player](app, "player")
 	guests  = objects.Define[int64, guest](app, "guest", objects.TTL(lifetime))
 
-	queue = tyke.Key[jobs.Queue[struct{}]](app, "queue", tyke.With(jobs.Config{DeadLimit: 20}))
+	queue = tyke.Key[jobs.Queue[struct{}]](app, "queue", jobs.DeadLimit(20))
 	chore = jobs.Define(queue, "chore", doChore, jobs.Retention(lifetime), jobs.Attempts(2), jobs.Backoff(10*time.Millisecond, time.Second))
 )
 
@@ -195,7 +195,7 @@ var activities = map[string]activity{
 		}
 		return tyke.Atomic(
 			players.At(p.ID()-window).Delete(),
-			guests.CreateAt(int64(n), func(g guest) tyke.Op { return tyke.Atomic(g.Name.Set("bob"), g.Seen.PushBack(n)) }),
+			guests.Insert(int64(n), func(g guest) tyke.Op { return tyke.Atomic(g.Name.Set("bob"), g.Seen.PushBack(n)) }),
 		).Do(ctx, db)
 	},
 	"locks": func(ctx context.Context, db *tyke.DB, n int) error {
