@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/redis/rueidis"
 
@@ -12,12 +13,21 @@ import (
 
 // features holds what a server lets this user do.
 type features struct {
-	scripts [methods]*luaScript // nil where WATCH must stand in
-	noMulti error
+	scripts [methods]*luaScript   // nil where WATCH must stand in
+	noMulti atomic.Pointer[error] // why not; an ACL can bring that later
 }
 
-// probeFeatures tries what servers and proxies differ in, since their versions do not tell.
-func probeFeatures(ctx context.Context, client rueidis.Client) (f features, err error) {
+func (f *features) hasMulti() bool { return f.noMulti.Load() == nil }
+
+// noteMulti remembers if the result of a MULTI shows that it cannot be used.
+func (f *features) noteMulti(r rueidis.RedisResult) {
+	if err := lacking(r); err != nil {
+		f.noMulti.Store(new(err))
+	}
+}
+
+// probe tries what servers and proxies differ in, since their versions do not tell.
+func (f *features) probe(ctx context.Context, client rueidis.Client) error {
 	// Each script serves its method, and those after it if the server refuses theirs.
 	variants := []*luaScript{growingScript, freeingScript, readingScript}
 	b := client.B()
@@ -29,7 +39,7 @@ func probeFeatures(ctx context.Context, client rueidis.Client) (f features, err 
 	}
 	results := client.DoMulti(ctx, append(commands, b.Multi().Build(), b.Exec().Build())...)
 	if err := results[len(results)-1].NonRedisError(); err != nil {
-		return f, err
+		return err
 	}
 	var best *luaScript
 	for i, v := range variants {
@@ -38,8 +48,8 @@ func probeFeatures(ctx context.Context, client rueidis.Client) (f features, err 
 		}
 		f.scripts[script+method(i)] = best
 	}
-	f.noMulti = lacking(results[len(commands)])
-	return f, nil
+	f.noteMulti(results[len(commands)])
+	return nil
 }
 
 // lacking returns the refusal in a result, unless that only says "not now".

@@ -188,6 +188,7 @@ func (f *flight) executed(results []rueidis.RedisResult) ([]rueidis.RedisMessage
 		return f.lone[:], nil
 	}
 	if err := results[0].Error(); err != nil && slices.ContainsFunc(results, succeeded) {
+		f.noteMulti(results[0])
 		return nil, errors.New("the commands ran one by one, since MULTI was refused: " + err.Error())
 	}
 	for i := range results {

@@ -22,7 +22,7 @@ func (f *flight) packGets(steps []*driver.Step) {
 		}
 		f.send(w.head, nil)
 	}
-	if f.noMulti != nil || f.wary.Load() <= 0 {
+	if !f.hasMulti() || f.wary.Load() <= 0 {
 		add("MGET")
 		return
 	}

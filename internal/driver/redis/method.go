@@ -54,7 +54,7 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 	}
 	lone := len(s.Commands) == 1
 	// A full server refuses whatever follows MULTI, reads too.
-	multi := f.noMulti == nil && !careful && (!writes || alike)
+	multi := f.hasMulti() && !careful && (!writes || alike)
 	switch {
 	case native && sets:
 		return mset

@@ -46,11 +46,17 @@ func TestADeniedCommandStopsItsWholeStep(t *testing.T) {
 }
 
 func TestDenyingMultiLaterRepeatsNoWrite(t *testing.T) {
-	bothWays(t, withUser(testserver.RedisOptions{}), func(t *testing.T, server *testserver.Redis, _ bool) {
+	bothWays(t, withUser(testserver.RedisOptions{}), func(t *testing.T, server *testserver.Redis, scripted bool) {
 		db := open(t, asUser(server.URL()))
 		admin(t, server, "ACL", "SETUSER", "app", "-multi")
 		is(t, tyke.Atomic(list("a").PushBack(1), list("a").PushBack(2)).Do(t.Context(), db), tyke.ErrOutcomeUnknown)
 		want(t, db, list("a").Len(), 2)
+		if again := tyke.Atomic(list("a").PushBack(1), list("a").PushBack(2)).Do(t.Context(), db); scripted {
+			ok(t, again)
+		} else {
+			mentions(t, again, "multi")
+			want(t, db, list("a").Len(), 2)
+		}
 	})
 }
 

@@ -36,7 +36,7 @@ func (f *flight) shortcut(s *driver.Step) shortcut {
 	case first.Key != last.Key || last.Extra != nil:
 	case n == 1:
 		adds := last.Op == driver.Incr && last.Number == driver.Int64 && last.Value != minInt64Negated
-		if (sets || adds) && last.Expiry.Mode == driver.Keep && last.Expiry.Millis > 0 && f.noMulti == nil {
+		if (sets || adds) && last.Expiry.Mode == driver.Keep && last.Expiry.Millis > 0 && f.hasMulti() {
 			return seedValue
 		}
 	case n == 2 && first.Op == driver.Get && last.Has(driver.Quiet):

@@ -20,8 +20,8 @@ var errConflict = errors.New("other clients kept writing the step's keys, and th
 // commitWatched runs a step without the script. It watches the step's keys,
 // reads what a [rehearsal] asks, and sends the resulting commands within MULTI.
 func (f *flight) commitWatched(s *driver.Step) error {
-	if f.noMulti != nil {
-		return f.noMulti
+	if err := f.noMulti.Load(); err != nil {
+		return *err
 	}
 	for began, attempt := time.Now(), 0; time.Since(began) < conflictWindow && !f.closed.Load(); attempt++ {
 		clear(s.Replies)
