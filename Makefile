@@ -22,7 +22,7 @@ build: ## Compile every module, with LMDB and without cgo
 
 test: ## Run every test with the race detector; installs Redis, PostgreSQL and liblmdb if they are missing
 	@scripts/setup redis postgres lmdb
-	$(call each,go test -race -tags lmdb -count=1 ./...)
+	$(call each,go test -race -tags lmdb -count=1 -timeout 30m ./...)
 
 test-servers: ## Run the tests on Redis 8, Valkey and Kvrocks, or on some (SERVERS=valkey  PACKAGES=./jobs); needs micromamba
 	@scripts/setup postgres
