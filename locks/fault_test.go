@@ -195,7 +195,7 @@ func TestHotLockDoesNotStarveAnotherProcess(t *testing.T) {
 		var hogs sync.WaitGroup
 		for range 8 {
 			hogs.Go(func() {
-				for mutex.With(ctx, hot, hold) == nil { //nolint:revive // the condition does the work
+				for mutex.With(ctx, hot, hold) == nil {
 				}
 			})
 		}

@@ -80,7 +80,7 @@ func (f *flight) connect() error {
 // hash or a sorted set in about half the time when it is one flat array, and in
 // order. A client that starts in RESP2 would dial each connection twice.
 func (f *flight) packFlattening() {
-	f.Listener.ExpectRESP2()
+	f.ExpectRESP2()
 	f.send([]string{"HELLO", "2"}, nil)
 	f.parcels = append(f.parcels, parcel{bundle: f.newBundle(manner{}), method: stepless, commands: 1})
 }

@@ -65,7 +65,7 @@ func start(ctx context.Context, client rueidis.Client, owned bool) (_ driver.Dri
 		d.server = newNode(d, "")
 	}
 	if err == nil {
-		err = d.features.probe(ctx, client)
+		err = d.probe(ctx, client)
 	}
 	if err != nil {
 		if d.Close(); ctx.Err() != nil {
