@@ -74,6 +74,24 @@ func (r Record[T]) Set(v T, options ...WriteOption) Action {
 	return replace(r.place.failing(err), driver.HSet, pairs, options)
 }
 
+// ReadBack returns v as Get would after Set(v), without I/O: a time lacks its
+// zone's name, a field tagged "-" is zero, and a codec has had its effect. Only such
+// parts are encoded; the rest is shared with v. A v that cannot be stored and read
+// is [ErrInvalid].
+func (r Record[T]) ReadBack(v T) (T, error) {
+	switch {
+	case r.plan == nil:
+		return v, invalid("the record is not declared")
+	case r.plan.Exact():
+		return v, nil
+	}
+	both := &[2]T{v} // so that v stays on the stack above
+	if err := r.plan.ReadBack(unsafe.Pointer(&both[0]), unsafe.Pointer(&both[1])); err != nil {
+		return v, blame(r.Key(), invalid("%w", err))
+	}
+	return both[1], nil
+}
+
 // Take deletes the record, and returns what Get would have returned before.
 func (r Record[T]) Take() Command[T] { return take(r.place, r.Get()) }
 

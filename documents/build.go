@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/tyke-kv/tyke"
 )
@@ -27,6 +28,8 @@ type Progress struct {
 //
 // If documents share a unique key, it does the rest, and returns a
 // [DuplicateError]. Change or delete one of the two, and call it again.
+// If an index's keys keep differing from what its function gives, as when that reads
+// the clock, it returns [ErrNotReady].
 func (c Collection[ID, T]) Build(ctx context.Context, db *tyke.DB, progress func(Progress)) error {
 	return c.scope.build(ctx, db, progress)
 }
@@ -40,7 +43,10 @@ func (c Collection[ID, T]) Ready() tyke.Query[bool] {
 }
 
 // An arrear is the documents of a site whose signature lacks an index.
-type arrear struct{ site, signature string }
+type arrear struct {
+	site, signature string
+	roster          roster
+}
 
 func (s scope) arrears(ctx context.Context, r tyke.Reader) (all []arrear, _ error) {
 	var rosters []roster
@@ -50,7 +56,7 @@ func (s scope) arrears(ctx context.Context, r tyke.Reader) (all []arrear, _ erro
 			return nil, err
 		}
 		for _, signature := range roster.lacking(s.indexes...) {
-			all = append(all, arrear{s.site(i), signature})
+			all = append(all, arrear{s.site(i), signature, roster})
 		}
 	}
 	return all, err
@@ -58,10 +64,16 @@ func (s scope) arrears(ctx context.Context, r tyke.Reader) (all []arrear, _ erro
 
 func (s scope) build(ctx context.Context, db *tyke.DB, report func(Progress)) error {
 	var progress Progress
+	seen := marksSeen{}
 	for earlier := math.MaxInt; ; {
 		arrears, err := s.arrears(ctx, db)
 		if err != nil || len(arrears) == 0 {
 			return err
+		}
+		if drifted, err := s.newDrift(arrears, seen); err != nil {
+			return err
+		} else if drifted {
+			earlier = math.MaxInt
 		}
 		counts, err := tyke.Each(arrears, func(a arrear) tyke.Query[int] { return s.indexed.at(a.site, a.signature).Len() }).Do(ctx, db)
 		if err != nil {
@@ -86,6 +98,29 @@ func (s scope) build(ctx context.Context, db *tyke.DB, report func(Progress)) er
 			return work.clash
 		}
 	}
+}
+
+// marksSeen holds the epochs of the marks that a build has met, by site and index.
+type marksSeen map[[2]string][]uint64
+
+// mostMarks allows for a mark from before the build, and one that it finds itself.
+const mostMarks = 2
+
+// newDrift reports whether the arrears have a mark that is new to a build. An index
+// that gets one time after time cannot be made ready.
+func (s scope) newDrift(arrears []arrear, seen marksSeen) (found bool, _ error) {
+	for _, a := range arrears {
+		for _, x := range s.indexes {
+			at, epoch := [2]string{a.site, x.stored}, a.roster.since(x)
+			if epoch == 0 || slices.Contains(seen[at], epoch) {
+				continue
+			}
+			if seen[at], found = append(seen[at], epoch), true; len(seen[at]) > mostMarks {
+				return true, s.notReady(x, a.roster)
+			}
+		}
+	}
+	return found, nil
 }
 
 // catchUp gives documents this program's entries, and removes those of expired ones.

@@ -3,6 +3,7 @@ package documents
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
 	"slices"
@@ -16,9 +17,9 @@ import (
 )
 
 // An index has drifted if a document's stored keys are not those that its function
-// gives now: the function has changed, or the document was edited by hand. Nothing
-// says which other documents that goes for, so one is enough to put a mark on the
-// roster, and the index is not ready until Build has been through them all.
+// gives now: the function has changed or is impure, or the document was edited by
+// hand. Nothing says which other documents that goes for, so one is enough to put a
+// mark on the roster, and the index is not ready until Build has been through them all.
 
 const (
 	sampleRun   = 16 // documents in a row
@@ -109,13 +110,7 @@ func microsOf(member string) int64 {
 // examine marks each index that has drifted for one of a site's documents, in steps
 // of its own. It reports whether it found any, and returns the roster with those marks.
 func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []string) (now roster, drifted bool, _ error) {
-	var docs []any
-	var stored []entries
-	err := aside(ctx, r, tyke.Atomic(s.roster(site).Into(&now), tyke.Each(ids, s.entriesOf).Into(&stored),
-		tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.peek(site, id) }).Into(&docs)))
-	if errors.Is(err, tyke.ErrWrongType) { // that is for the document's own readers to hear
-		return now, false, nil
-	}
+	docs, stored, err := s.peek(ctx, r, site, ids, &now)
 	epochs := map[*index]uint64{} // the latest in which each has drifted
 	for i, doc := range docs {
 		for _, x := range s.indexes {
@@ -135,6 +130,27 @@ func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []st
 	return marked(now, epochs), true, nil
 }
 
+// peek reads documents, each in one snapshot with its entries, and the roster. A key
+// of the wrong type stops a step, so it halves the ids until it can leave that one
+// out: the error is for the document's own readers to hear.
+func (s scope) peek(ctx context.Context, r tyke.Reader, site string, ids []string, now *roster) (docs []any, stored []entries, _ error) {
+	rest := tyke.Atomic(s.roster(site).Into(now), tyke.Each(ids, s.entriesOf).Into(&stored))
+	err := aside(ctx, r, tyke.Atomic(rest, tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.peek(site, id) }).Into(&docs)))
+	switch {
+	case err == nil:
+		return docs, stored, nil
+	case !errors.Is(err, tyke.ErrWrongType):
+		return nil, nil, err
+	case len(ids) <= 1:
+		return nil, nil, aside(ctx, r, rest)
+	}
+	if docs, stored, err = s.peek(ctx, r, site, ids[:len(ids)/2], now); err != nil {
+		return nil, nil, err
+	}
+	moreDocs, moreStored, err := s.peek(ctx, r, site, ids[len(ids)/2:], now)
+	return append(docs, moreDocs...), append(stored, moreStored...), err
+}
+
 func marked(r roster, epochs map[*index]uint64) roster {
 	for x, epoch := range epochs {
 		if epoch >= r.since(x) {
@@ -142,6 +158,20 @@ func marked(r roster, epochs map[*index]uint64) roster {
 		}
 	}
 	return r
+}
+
+// notReady returns the error for an index that a roster lacks, with the causes of
+// drift if that is why.
+func (s scope) notReady(x *index, r roster) error {
+	err := ErrNotReady
+	if slices.ContainsFunc(r.lacking(x), func(signature string) bool {
+		names, _ := cutEpoch(signature)
+		return among(names, x.stored)
+	}) {
+		err = fmt.Errorf("%w (its function no longer gives a document's stored keys: it has changed, "+
+			"or it depends on more than the document, such as time.Now, or the document was edited by hand)", err)
+	}
+	return blame(s.key(), x.fault(err))
 }
 
 // drifted reports whether a *T has other keys in the index than the stored ones.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+	_ "time/tzdata"
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
@@ -130,4 +132,61 @@ func TestRepairTakesAnOutdatedHolderForNoDuplicate(t *testing.T) {
 	s.ok(err)
 	s.selects(c, byEmail.In("u1", "u2"), n, n-1)
 	s.sound(c)
+}
+
+func TestKeysAreThoseOfTheDocumentAsItReadsBack(t *testing.T) {
+	type lease struct {
+		ID    int
+		Start time.Time
+		Terms []struct{ End *time.Time }
+		Draft string `tyke:"-"`
+	}
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	winter := time.Date(2026, 1, 15, 12, 0, 0, 0, berlin)
+	byReview := documents.Unique("review", func(l lease) time.Time { return l.Start.AddDate(0, 6, 0) })
+	byRest := documents.Ordered("rest", func(l lease) string { return l.Draft + l.Terms[0].End.Location().String() })
+	c := documents.Define(tyke.NewSchema("app"), "leases", func(l *lease) *int { return &l.ID }, byReview, byRest)
+	s := inMemory(t)
+	for _, write := range []tyke.Op{
+		c.Insert(lease{1, winter, []struct{ End *time.Time }{{&winter}}, "unsaved"}),
+		c.Update(1, func(l *lease) error { l.Start, l.Draft = winter.Add(time.Hour), "unsaved"; return nil }),
+	} {
+		s.do(write)
+		s.equal(ask(s, c.First(byReview.Is(ask(s, c.Get(1)).Start.AddDate(0, 6, 0)))).ID, 1)
+		s.equal(ask(s, c.First(byRest.All())).ID, 1)
+		s.equal(ask(s, c.Ready()), true)
+	}
+}
+
+func TestAnImpureFunctionIsNamedAsACause(t *testing.T) {
+	clock := 0
+	impure := documents.Ordered("age", func(User) int { clock++; return clock })
+	s, c := inMemory(t), program(impure)
+	s.do(c.InsertMany(crowd(3)))
+	_, queried := c.First(impure.All()).Do(t.Context(), s.db)
+	for _, err := range []error{queried, c.Build(t.Context(), s.db, nil)} {
+		if !errors.Is(err, documents.ErrNotReady) || !strings.Contains(err.Error(), "time.Now") {
+			t.Errorf("got the error %v", err)
+		}
+	}
+}
+
+func TestBuildGoesOnIfItFindsDriftLate(t *testing.T) {
+	s, c := inMemory(t), program(byKarma)
+	s.do(c.InsertMany(crowd(5)), program().Insert(User{ID: 6, Karma: 6}))
+	s.ok(c.Build(t.Context(), s.db, func(documents.Progress) { s.do(rawUser(2).At("Karma").Set("22")) }))
+	s.selects(c, byKarma.All(), 1, 3, 4, 5, 6, 2)
+}
+
+func TestAKeyOfTheWrongTypeHidesNoDrift(t *testing.T) {
+	everywhere(t, func(s session) {
+		s.do(program(byKarma).InsertMany(crowd(9)))
+		s.do(rawUser(2).Delete())
+		s.do(rawKeys("2").Set("no hash"))
+		s.equal(ask(s, program(byKarma).Count(byKarma.Is(3))), 1)
+		s.refused(documents.ErrNotReady, program(negatedKarma).Count(negatedKarma.Below(0)))
+	})
 }

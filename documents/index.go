@@ -146,7 +146,9 @@ type UniqueIndex[T, K any] struct{ lookup[T, K] }
 //
 // K is a number, a string, bytes, a time, a boolean or, for an index on several
 // fields, a struct of those. key must depend on the document's stored fields
-// alone. Unique panics on another K, or on a name with other characters than
+// alone, and sees them as they read back: see [tyke.Record.ReadBack].
+//
+// Unique panics on another K, or on a name with other characters than
 // letters, digits, "_" and "-".
 func Unique[T, K any](name string, key func(T) K) UniqueIndex[T, K] {
 	return UniqueIndex[T, K]{lookup[T, K]{single(index{name: name, unique: true}, key)}}

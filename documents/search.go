@@ -166,7 +166,7 @@ func (s *search) readReady(ctx context.Context, r tyke.Reader, reads ...tyke.Rea
 func (s *search) readyIn(r roster) error {
 	for _, x := range s.needs {
 		if len(r.lacking(x)) > 0 {
-			return blame(s.key(), x.fault(ErrNotReady))
+			return s.notReady(x, r)
 		}
 	}
 	return nil

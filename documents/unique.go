@@ -143,8 +143,7 @@ func (s scope) unseat(ctx context.Context, r tyke.Reader, holders []string, cont
 // the documents that their index lacks.
 func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim, moving map[string]*move, roster roster) error {
 	for _, x := range s.indexes {
-		signatures := roster.lacking(x)
-		if !x.unique || x.provisional || len(signatures) == 0 {
+		if !x.unique || x.provisional || len(roster.lacking(x)) == 0 {
 			continue
 		}
 		novel := map[string]claim{}
@@ -166,7 +165,7 @@ func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim,
 		if len(novel) == 0 {
 			continue
 		}
-		ids, docs, err := s.backlog(ctx, r, x, signatures)
+		ids, docs, err := s.backlog(ctx, r, x, roster)
 		if err != nil {
 			return err
 		}
@@ -184,16 +183,16 @@ func (s scope) searchBacklog(ctx context.Context, r tyke.Reader, claims []claim,
 	return nil
 }
 
-// backlog reads the documents that have the signatures, if they are few.
-func (s scope) backlog(ctx context.Context, r tyke.Reader, x *index, signatures []string) (ids []string, docs []any, err error) {
-	for _, signature := range signatures {
+// backlog reads the documents that an index lacks, if they are few.
+func (s scope) backlog(ctx context.Context, r tyke.Reader, x *index, roster roster) (ids []string, docs []any, err error) {
+	for _, signature := range roster.lacking(x) {
 		set := s.indexed.at(s.site(0), signature)
 		var n int // is not checked at the commit, since a build keeps changing it
 		if err := aside(ctx, r, set.Len().Into(&n)); err != nil {
 			return nil, nil, err
 		}
 		if len(ids)+n > smallBacklog {
-			return nil, nil, blame(s.key(), x.fault(ErrNotReady))
+			return nil, nil, s.notReady(x, roster)
 		}
 		members, err := set.Get().Do(ctx, r)
 		if err != nil {

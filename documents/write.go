@@ -131,7 +131,7 @@ func (c Collection[ID, T]) command(b batch[ID, T]) tyke.Command[[]T] {
 	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.write(ctx, r, b) })
 }
 
-// A subject is a document that a batch writes, as it is stored.
+// A subject is a document that a batch writes, with what is stored of it.
 type subject[T any] struct {
 	id      string
 	record  tyke.Record[T]
@@ -139,6 +139,7 @@ type subject[T any] struct {
 	draft   *tyke.Draft[T] // nil if it is missing, or the batch is inserting
 	exists  bool           // is read in place of the draft
 	past    pedigree       // is read if the batch may make the document, and it has a version
+	indexed T              // the new document as its readers will see it, which gives its keys
 }
 
 // write is the read phase of a batch.
@@ -149,9 +150,16 @@ func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID,
 	}
 	docs, moves := make([]T, len(subjects)), make([]move, len(subjects))
 	for i := range subjects {
-		s, doc := &subjects[i], &docs[i]
-		if err := c.revise(ctx, now, b, i, s, doc); err != nil {
+		s := &subjects[i]
+		if err := c.revise(ctx, now, b, i, s, &docs[i]); err != nil {
 			return nil, nil, err
+		}
+		doc := &docs[i]
+		if len(c.scope.indexes) > 0 {
+			doc = &s.indexed
+			if *doc, err = s.record.ReadBack(docs[i]); err != nil {
+				return nil, nil, err
+			}
 		}
 		if s.draft != nil {
 			moves[i] = newMove(s.id, s.entries, c.scope.entriesFor(doc, s.entries, s.entries.created()), &s.draft.Before)

@@ -51,6 +51,7 @@ type Field struct {
 	isScalar  bool
 	nullable  bool // nil is stored as no field
 	omitEmpty bool // and so is the zero value
+	exact     bool // each value reads back as it was written
 }
 
 // The marker of a group or map stands in for members when it has none.
@@ -84,6 +85,9 @@ func New(t reflect.Type, types Types) (*Mapping, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("record of %v: %w", t, err)
+	}
+	for _, f := range append([]*Field{m.root}, m.fields...) {
+		f.exact = b.isExact(f.Type, map[reflect.Type]bool{})
 	}
 	return m, nil
 }
