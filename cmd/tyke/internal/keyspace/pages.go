@@ -60,7 +60,7 @@ func (p *pager) take(reply *driver.Reply) []string {
 
 func (r *Reader) readPages(ctx context.Context, info Info, emit func([]Record) error) error {
 	p := pager{Info: info, elements: wholeElements}
-	held := Record{Key: info.Key, Type: info.Type, Deadline: info.Deadline} // until it is known whether more follows
+	held := Record{Key: info.Key, Type: info.Type} // until it is known whether more follows
 	begun := false
 	abandon := func() error {
 		if !begun {
@@ -79,6 +79,8 @@ func (r *Reader) readPages(ctx context.Context, info Info, emit func([]Record) e
 			return err
 		case step.Replies[1].Int == missing:
 			return abandon()
+		case !begun: // it may have been renewed since the scan, but all pieces have one deadline
+			held.Deadline = max(step.Replies[1].Int, 0)
 		}
 		page := held
 		if page.Items = p.take(&step.Replies[0]); len(page.Items) == 0 {
