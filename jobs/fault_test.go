@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/jobs"
@@ -103,6 +104,54 @@ func TestDrainRunsTheJobsOfALostClaim(t *testing.T) {
 			return "", nil
 		}, jobs.Concurrency(1))
 		equal(f, f.counts(), jobs.Counts{Done: 2})
+	})
+}
+
+// An interloper runs a function once, after the next read of a range of running jobs.
+type interloper struct {
+	driver.Driver
+	next atomic.Pointer[func()]
+}
+
+func (i *interloper) Do(ctx context.Context, steps []*driver.Step) error {
+	reads := false
+	for _, step := range steps {
+		for _, c := range step.Commands {
+			reads = reads || c.Op == driver.ZRange && strings.HasSuffix(c.Key, "q:running")
+		}
+	}
+	err := i.Driver.Do(ctx, steps)
+	if reads {
+		if f := i.next.Swap(nil); f != nil {
+			(*f)()
+		}
+	}
+	return err
+}
+
+func TestAJobThatHasJustEndedHoldsUpNoStray(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		between := new(interloper)
+		db, err := tyke.Open(driver.Intercept(t.Context(), func(d driver.Driver) driver.Driver {
+			between.Driver = d
+			return between
+		}), "mem:")
+		f := &fixture{T: t, ctx: t.Context(), db: db}
+		f.ok(err)
+		defer db.Close()
+		f.do(queue.Pause())
+		ended := f.enqueue("ended")
+		f.enqueue("stray")
+		const lease = time.Minute
+		stop := f.work(echo, jobs.LeaseTime(lease))
+		time.Sleep(time.Second)
+
+		set := tyke.Key1[string, tyke.SortedSet[jobs.ID]](tyke.NewSchema("{app}"), "q:<state>")
+		f.do(set("ready").MoveAs(set("running"), tyke.Ranks(0, 1), float64(get(f, queue.Workers())[0].ID)*(1<<20)))
+		between.next.Store(new(func() { f.do(set("running").Remove(ended.ID)) }))
+		time.Sleep(lease / 3) // one renewal
+		equal(f, f.counts(), jobs.Counts{Ready: 1})
+		f.ok(stop())
 	})
 }
 

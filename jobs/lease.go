@@ -118,7 +118,24 @@ func (w *worker) returnStrays(ctx context.Context, claims []claim) error {
 	claims = slices.DeleteFunc(claims, func(c claim) bool { return w.held[c] != nil })
 	w.mu.Unlock()
 	w.claiming.Unlock()
-	return w.reclaim(ctx, claims[:min(len(claims), batchSize)], w.q.putBack, nil)
+	for len(claims) > 0 {
+		// One that has ended since it was seen is no stray, and would fail the step for all.
+		standing, err := w.q.running.RangeScored(w.self.tokens()).Do(ctx, w.db)
+		if err != nil {
+			return err
+		}
+		stands := make(map[claim]bool, len(standing))
+		for _, c := range standing {
+			stands[c] = true
+		}
+		if claims = slices.DeleteFunc(claims, func(c claim) bool { return !stands[c] }); len(claims) == 0 {
+			break
+		}
+		if err := w.reclaim(ctx, claims[:min(len(claims), batchSize)], w.q.putBack, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // reclaim ends claims whose jobs nobody is running, and gives each job its fate.
