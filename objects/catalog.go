@@ -16,7 +16,8 @@ type shelf struct {
 	Due  tyke.SortedSet[string] `tyke:"due"`  // the same, if they can expire; see reclaim.go
 	Last tyke.Sequence          `tyke:"last"` // the first shelf's serves the table
 
-	// Horizon has one member, "". Its score is the longest sliding TTL that a time in Due relies on.
+	// Horizon scores "" with the longest sliding TTL that a time in Due relies on, and
+	// heeded with the start of the latest writer whose shorter one it has allowed for.
 	Horizon tyke.SortedSet[string] `tyke:"horizon"`
 }
 

@@ -135,6 +135,10 @@ type config struct {
 
 	expires      bool
 	ttl, sliding time.Duration // 0 if there is none; a sliding TTL is both
+
+	// writers has each sliding TTL, in microseconds, scored with when a program
+	// last began to write with it. It is declared if the table expires.
+	writers tyke.SortedSet[int64]
 }
 
 func configure(schema *tyke.Schema, name string, object reflect.Type, options []Option) *config {
@@ -158,7 +162,13 @@ func configure(schema *tyke.Schema, name string, object reflect.Type, options []
 	}
 	layout := partition.Declare(schema, name, c.partitions, compactTypes(object, "")...)
 	c.guard = layout.Guard()
-	if c.keyOptions = append(c.keyOptions, c.guard); c.partitions > 1 {
+	if c.expires {
+		c.writers = tyke.Key[tyke.SortedSet[int64]](schema, layout.Meta("sliding"))
+	}
+	if c.sliding > 0 {
+		layout = layout.Announcing(tyke.Overdraw(c.writers.AddFromNow(c.sliding.Microseconds(), 0)))
+	}
+	if c.keyOptions = append(c.keyOptions, layout.Guard()); c.partitions > 1 {
 		c.keyOptions = append(c.keyOptions, tyke.Partitioned(c.partitions, layout.Of))
 	}
 	return c

@@ -166,3 +166,19 @@ func TestASlidingTTLCanBeShortened(t *testing.T) {
 		lists(f, after, "idle")
 	}
 }
+
+func TestAShortenedSlidingTTLCanBeRestored(t *testing.T) {
+	t.Parallel()
+	for _, usual := range []objects.Option{objects.SlidingTTL(24 * time.Hour), objects.TTL(24 * time.Hour), objects.Expirable()} {
+		f, pass := timed(t)
+		table := visits(usual)
+		f.do(table.Insert("idle", nil))
+		for range 2 {
+			f.do(table.Insert("written", nil))
+			lists(f, table, "idle", "written")
+			f.do(visits(objects.SlidingTTL(time.Minute)).At("written").Page.Set("/"))
+			pass(time.Hour)
+			lists(f, table, "idle")
+		}
+	}
+}

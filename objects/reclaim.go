@@ -17,11 +17,14 @@ import (
 // Once the time has come, a sweep looks at the object, and either removes the
 // entry or gives it a later time. A program with a shorter sliding TTL than the
 // shelf's horizon cannot rely on those times, and has them all looked at again.
+// In case it never lists the table, it also announces itself among the table's writers,
+// and then a program with a longer one does that.
 
 const (
 	rounding   = time.Millisecond // a deadline counts from the clock's last whole millisecond
 	sweepSize  = 256
 	tidyOneInN = 16
+	heeded     = "heeded" // a member of a shelf's Horizon
 )
 
 func dueBy(t tyke.Bound) tyke.Range { return tyke.Between(tyke.Bound{}, t) }
@@ -47,20 +50,31 @@ func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
 		size    size
 		ready   int
 		horizon float64
+		heeded  float64
 	}
 	shelves := c.shelves()
 	statuses, reads := make([]status, len(shelves)), make([]tyke.Op, len(shelves))
 	for i, s := range shelves {
 		st := &statuses[i]
 		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.size().Into(&st.size), s.Horizon.Score("").Or(0).Into(&st.horizon),
-			s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
+			s.Horizon.Score(heeded).Or(0).Into(&st.heeded), s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
+	}
+	var writers []tyke.Scored[int64]
+	if c.expires {
+		reads = append(reads, c.writers.RangeScored(tyke.Range{}).Into(&writers))
 	}
 	err := aside(ctx, r, tyke.Pipeline(reads...))
+	var shorter float64 // when the latest writer with a shorter sliding TTL began
+	for _, w := range writers {
+		if float64(w.Member) < c.horizon() {
+			shorter = max(shorter, w.Score)
+		}
+	}
 	for i, s := range shelves {
 		st := statuses[i]
 		var retime tyke.Op // makes entries due at once
-		if st.horizon > c.horizon() {
-			retime = tyke.Atomic(s.Due.Store(tyke.Union(s.IDs.Times(1))), s.Horizon.Delete())
+		if st.horizon > c.horizon() || shorter > st.heeded && st.size.listed > 0 {
+			retime = tyke.Atomic(s.Due.Store(tyke.Union(s.IDs.Times(1))), s.Horizon.Remove(""), s.Horizon.Add(heeded, shorter, tyke.OnlyHigher()))
 		} else if c.expires && st.size.listed > st.size.timed { // they were created while the table could not expire
 			retime = s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1)))
 		}

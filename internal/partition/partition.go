@@ -22,8 +22,9 @@ var ErrCount = errors.New("the data was written with another number of partition
 
 // A Layout is the partitioning of one declaration, for all its tenants.
 type Layout struct {
-	n     int
-	guard tyke.KeyOption
+	n            int
+	meta         string // what the names of its keys start with
+	toUse, toAdd tyke.Query[struct{}]
 }
 
 // A Fact is something else that all programs must agree on, to read the data.
@@ -39,7 +40,7 @@ func Declare(schema *tyke.Schema, name string, n int, facts ...Fact) Layout {
 	if n < 1 || n > Max {
 		panic(fmt.Sprintf("tyke: declaring %q: %d partitions; it takes 1 to %d", name, n, Max))
 	}
-	bare := strings.NewReplacer("{", "", "}", "", "<", "", ">", "").Replace(name)
+	meta := strings.NewReplacer("{", "", "}", "", "<", "", ">", "").Replace(name) + ":meta:"
 	// The codec's name puts the number into the schema's description.
 	decimal := codec.New(fmt.Sprint("partition count ", n),
 		func(count string) ([]byte, error) { return []byte(count), nil },
@@ -54,16 +55,26 @@ func Declare(schema *tyke.Schema, name string, n int, facts ...Fact) Layout {
 		})
 		verify, record = append(verify, agrees), append(record, at.SetIfAbsent(f.Value))
 	}
-	agree(tyke.Key[tyke.Value[string]](schema, bare+":meta:partitions", tyke.Codec(decimal)), Fact{"it has", strconv.Itoa(n), ErrCount})
+	agree(tyke.Key[tyke.Value[string]](schema, meta+"partitions", tyke.Codec(decimal)), Fact{"it has", strconv.Itoa(n), ErrCount})
 	if len(facts) > 0 {
-		format := tyke.Key[tyke.Hash[string, string]](schema, bare+":meta:format")
+		format := tyke.Key[tyke.Hash[string, string]](schema, meta+"format")
 		for _, f := range facts {
 			agree(format.At(f.Name), f)
 		}
 	}
 	verified, recording := tyke.Once(tyke.Pipeline(verify...)), tyke.Aside(tyke.Pipeline(slices.Concat(record, verify)...))
 	// A program that is refused must record nothing, so it verifies first.
-	return Layout{n, tyke.Provided(verified, tyke.Once(tyke.Atomic(verified, recording)))}
+	return Layout{n, meta, verified, tyke.Once(tyke.Atomic(verified, recording))}
+}
+
+// Meta returns the name for another key that all partitions and tenants share.
+func (l Layout) Meta(name string) string { return l.meta + name }
+
+// Announcing returns a layout whose Guard also runs op, before the first step on a
+// DB that can add data.
+func (l Layout) Announcing(op tyke.Op) Layout {
+	l.toAdd = tyke.Once(tyke.Atomic(l.toAdd, tyke.Aside(op)))
+	return l
 }
 
 // Len returns the number of partitions.
@@ -82,4 +93,4 @@ func (l Layout) Of(id string) int {
 // [ErrCount] if another number is recorded, or with the error of a [Fact] that
 // differs. A step that can add data first records what is not. That costs a round
 // trip until the DB has seen all of them.
-func (l Layout) Guard() tyke.KeyOption { return l.guard }
+func (l Layout) Guard() tyke.KeyOption { return tyke.Provided(l.toUse, l.toAdd) }
