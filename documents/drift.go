@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // An index has drifted if a document's stored keys are not those that its function
@@ -77,13 +78,13 @@ func (s scope) sample(ctx context.Context, r tyke.Reader, site string) (ids []st
 	const ends = sampleRuns * sampleRun / 2
 	set := s.ordered.at(site, creation.stored)
 	var oldest, newest []string
-	if err := aside(ctx, r, tyke.Atomic(set.Range(tyke.Ranks(0, ends-1)).Into(&oldest), set.Range(tyke.Top(ends)).Into(&newest))); err != nil {
+	if err := partition.Aside(ctx, r, tyke.Atomic(set.Range(tyke.Ranks(0, ends-1)).Into(&oldest), set.Range(tyke.Top(ends)).Into(&newest))); err != nil {
 		return nil, err
 	}
 	runs := make([][]string, sampleRuns)
 	if len(oldest) == ends && oldest[ends-1] < newest[ends-1] {
 		from, to := microsOf(oldest[ends-1]), microsOf(newest[ends-1])
-		err := aside(ctx, r, tyke.Each(runs, func([]string) tyke.Query[[]string] {
+		err := partition.Aside(ctx, r, tyke.Each(runs, func([]string) tyke.Query[[]string] {
 			start := createdAt(time.UnixMicro(from+rand.Int64N(max(to-from, 1))), 0)
 			return set.Range(tyke.Between(set.Member(start), tyke.Bound{}).Limit(sampleRun))
 		}).Into(&runs))
@@ -123,7 +124,7 @@ func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []st
 		return now, false, err
 	}
 	// A program that may only read cannot store the marks, and finds them again each time.
-	_ = aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+	_ = partition.Aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 		latest, err := s.roster(site).Do(ctx, r)
 		return s.rosters.at(site).Set(marked(latest, epochs)), err
 	}))
@@ -135,14 +136,14 @@ func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []st
 // out: the error is for the document's own readers to hear.
 func (s scope) peek(ctx context.Context, r tyke.Reader, site string, ids []string, now *roster) (docs []any, stored []entries, _ error) {
 	rest := tyke.Atomic(s.roster(site).Into(now), tyke.Each(ids, s.entriesOf).Into(&stored))
-	err := aside(ctx, r, tyke.Atomic(rest, tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.peek(site, id) }).Into(&docs)))
+	err := partition.Aside(ctx, r, tyke.Atomic(rest, tyke.Each(ids, func(id string) tyke.Query[any] { return s.records.peek(site, id) }).Into(&docs)))
 	switch {
 	case err == nil:
 		return docs, stored, nil
 	case !errors.Is(err, tyke.ErrWrongType):
 		return nil, nil, err
 	case len(ids) <= 1:
-		return nil, nil, aside(ctx, r, rest)
+		return nil, nil, partition.Aside(ctx, r, rest)
 	}
 	if docs, stored, err = s.peek(ctx, r, site, ids[:len(ids)/2], now); err != nil {
 		return nil, nil, err

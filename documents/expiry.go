@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // A document's key expires by itself, and whether it exists is the one truth. Its
@@ -91,8 +92,8 @@ func (s scope) tidy(ctx context.Context, r tyke.Reader, ids []string) {
 // reclaim removes the entries of up to limit expired documents, in steps of its own.
 func (s scope) reclaim(ctx context.Context, r tyke.Reader, site string, limit int) (n int, err error) {
 	var ids []string
-	if err = aside(ctx, r, s.deadlines.at(site).Range(due(0).Limit(limit)).Into(&ids)); err == nil && len(ids) > 0 {
-		err = aside(ctx, r, s.remove(ids, true).Into(&n))
+	if err = partition.Aside(ctx, r, s.deadlines.at(site).Range(due(0).Limit(limit)).Into(&ids)); err == nil && len(ids) > 0 {
+		err = partition.Aside(ctx, r, s.remove(ids, true).Into(&n))
 	}
 	return n, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/codec"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // An identity says where a document's id is, and where new ones come from.
@@ -124,7 +125,7 @@ func (s scope) draw(ctx context.Context, r tyke.Reader, n int, assign func(i int
 			}
 		}
 		var taken []bool
-		if err := aside(ctx, r, tyke.Each(ids, func(id string) tyke.Query[bool] { return s.record(id).Exists() }).Into(&taken)); err != nil {
+		if err := partition.Aside(ctx, r, tyke.Each(ids, func(id string) tyke.Query[bool] { return s.record(id).Exists() }).Into(&taken)); err != nil {
 			return err
 		}
 		if !slices.Contains(taken, true) {

@@ -217,9 +217,3 @@ func (s scope) read(ctx context.Context, r tyke.Reader, reads ...tyke.ReadOp) er
 	_, err := tyke.Each([]int{0}, func(int) tyke.Query[struct{}] { return all }).Do(ctx, r) // which may span slots
 	return err
 }
-
-// aside runs op as a step of its own, even from a read phase.
-func aside(ctx context.Context, r tyke.Reader, op tyke.Op) error {
-	_, err := tyke.Aside(op).Do(ctx, r)
-	return err
-}

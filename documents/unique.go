@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // smallBacklog is how many documents that a unique index lacks a write will read,
@@ -188,7 +189,7 @@ func (s scope) backlog(ctx context.Context, r tyke.Reader, x *index, roster rost
 	for _, signature := range roster.lacking(x) {
 		set := s.indexed.at(s.site(0), signature)
 		var n int // is not checked at the commit, since a build keeps changing it
-		if err := aside(ctx, r, set.Len().Into(&n)); err != nil {
+		if err := partition.Aside(ctx, r, set.Len().Into(&n)); err != nil {
 			return nil, nil, err
 		}
 		if len(ids)+n > smallBacklog {

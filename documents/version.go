@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // Version keeps a count of writes in a field. A write that carries another number
@@ -117,24 +118,24 @@ func (s scope) tidyVersions(ctx context.Context, r tyke.Reader, moves []move) {
 func (s scope) fold(ctx context.Context, r tyke.Reader, site string) error {
 	retired, floor := s.retired.at(site), s.floors.at(site)
 	var n int
-	if err := aside(ctx, r, retired.Len().Into(&n)); err != nil || n < mostRetired {
+	if err := partition.Aside(ctx, r, retired.Len().Into(&n)); err != nil || n < mostRetired {
 		return err
 	}
 	var found map[string]uint64
-	if err := aside(ctx, r, retired.Get().Into(&found)); err != nil {
+	if err := partition.Aside(ctx, r, retired.Get().Into(&found)); err != nil {
 		return err
 	}
 	var highest uint64
 	for version := range maps.Values(found) {
 		highest = max(highest, version)
 	}
-	err := aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+	err := partition.Aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 		old, err := floor.Get().Do(ctx, r)
 		return floor.Set(max(old, highest)), err
 	}))
 	for ids := range slices.Chunk(slices.Collect(maps.Keys(found)), mostRetired) {
 		if err == nil {
-			err = aside(ctx, r, tyke.ForEach(ids, func(id string) tyke.Op { return retired.At(id).DeleteIfEqual(found[id]) }))
+			err = partition.Aside(ctx, r, tyke.ForEach(ids, func(id string) tyke.Op { return retired.At(id).DeleteIfEqual(found[id]) }))
 		}
 	}
 	return err

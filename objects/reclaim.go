@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/partition"
 )
 
 // The server expires an object, but not its entry. So a shelf's Due gives each
@@ -28,12 +29,6 @@ const (
 )
 
 func dueBy(t tyke.Bound) tyke.Range { return tyke.Between(tyke.Bound{}, t) }
-
-// aside runs op now, and keeps it out of any read phase that r belongs to.
-func aside(ctx context.Context, r tyke.Reader, op tyke.Op) error {
-	_, err := tyke.Aside(op).Do(ctx, r)
-	return err
-}
 
 // tidy sometimes sweeps a shelf, so that it stays small even if nobody lists it.
 func (c catalog) tidy(s shelf) tyke.Op {
@@ -63,7 +58,7 @@ func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
 	if c.expires {
 		reads = append(reads, c.writers.RangeScored(tyke.Range{}).Into(&writers))
 	}
-	err := aside(ctx, r, tyke.Pipeline(reads...))
+	err := partition.Aside(ctx, r, tyke.Pipeline(reads...))
 	var shorter float64 // when the latest writer with a shorter sliding TTL began
 	for _, w := range writers {
 		if float64(w.Member) < c.horizon() {
@@ -79,7 +74,7 @@ func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
 			retime = s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1)))
 		}
 		if retime != nil && err == nil {
-			err = aside(ctx, r, retime)
+			err = partition.Aside(ctx, r, retime)
 		}
 		for more := retime != nil || st.ready > 0; more && err == nil; {
 			more, err = c.sweep(ctx, r, s, tyke.Score(float64(st.now.UnixMicro())))
@@ -93,7 +88,7 @@ func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
 // failing one. All that can make its findings wrong also changes an entry's time.
 func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Bound) (more bool, err error) {
 	var due []tyke.Scored[string]
-	if err := aside(ctx, r, s.Due.RangeScored(dueBy(by).Limit(sweepSize)).Into(&due)); err != nil || len(due) == 0 {
+	if err := partition.Aside(ctx, r, s.Due.RangeScored(dueBy(by).Limit(sweepSize)).Into(&due)); err != nil || len(due) == 0 {
 		return false, err
 	}
 	var now time.Time
@@ -106,7 +101,7 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 		}
 		reads = append(reads, mark.Exists().Into(&exists[i]), mark.TTL().Or(0).Into(&left[i]))
 	}
-	if err := aside(ctx, r, tyke.Atomic(reads...)); err != nil {
+	if err := partition.Aside(ctx, r, tyke.Atomic(reads...)); err != nil {
 		return false, err
 	}
 	var checks, writes []tyke.Op
@@ -121,7 +116,7 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 			writes = append(writes, entry{s, c.config, d.Member}.remove())
 		}
 	}
-	if err = aside(ctx, r, tyke.Atomic(append(checks, writes...)...)); errors.Is(err, tyke.ErrCheckFailed) {
+	if err = partition.Aside(ctx, r, tyke.Atomic(append(checks, writes...)...)); errors.Is(err, tyke.ErrCheckFailed) {
 		return true, nil
 	}
 	return len(due) == sweepSize, err
