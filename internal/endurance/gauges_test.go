@@ -96,7 +96,8 @@ var places = map[string]func(t *testing.T) (url string, gauges []gauge){
 		return server.URL(), []gauge{
 			{"connections", 2, query("SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'")},
 			{"table_size", 1 << 20, query("SELECT pg_table_size('tyke.tyke_rows')")},
-			{"index_size", 256 << 10, query("SELECT pg_indexes_size('tyke.tyke_rows')")},
+			// The index never shrinks, and takes up to this much between two vacuums.
+			{"index_size", 4 << 20, query("SELECT pg_indexes_size('tyke.tyke_rows')")},
 			{"rows", 100, query("SELECT count(*) FROM tyke.tyke_rows")},
 		}
 	},
