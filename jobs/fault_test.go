@@ -142,14 +142,18 @@ func TestAJobThatHasJustEndedHoldsUpNoStray(t *testing.T) {
 		f.do(queue.Pause())
 		ended := f.enqueue("ended")
 		f.enqueue("stray")
-		const lease = time.Minute
-		stop := f.work(echo, jobs.LeaseTime(lease))
-		time.Sleep(time.Second)
+		stop := f.work(echo)
+		synctest.Wait()
 
 		set := tyke.Key1[string, tyke.SortedSet[jobs.ID]](tyke.NewSchema("{app}"), "q:<state>")
 		f.do(set("ready").MoveAs(set("running"), tyke.Ranks(0, 1), float64(get(f, queue.Workers())[0].ID)*(1<<20)))
-		between.next.Store(new(func() { f.do(set("running").Remove(ended.ID)) }))
-		time.Sleep(lease / 3) // one renewal
+		renewed := make(chan struct{})
+		between.next.Store(new(func() {
+			f.do(set("running").Remove(ended.ID))
+			close(renewed)
+		}))
+		receive(f, renewed)
+		synctest.Wait() // no time passes, so no other renewal follows
 		equal(f, f.counts(), jobs.Counts{Ready: 1})
 		f.ok(stop())
 	})
