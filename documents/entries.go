@@ -24,6 +24,9 @@ const beforeNumbers = betweenIndexes + betweenIndexes
 // entriesCodec takes any text, so that Repair can mend what is damaged.
 type entriesCodec struct{}
 
+// String stands in users' descriptions of their schemas, so it must not change.
+func (entriesCodec) String() string { return "index entries" }
+
 func (entriesCodec) Encode(e entries) (string, error) {
 	b := append(append(make([]byte, 0, 256), e.list...), beforeNumbers...)
 	for _, n := range [...]uint64{e.epoch, e.version, e.fresh} {
