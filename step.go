@@ -60,8 +60,8 @@ type attempt struct {
 	scattered bool // they span instances, so they cannot be checked
 }
 
-// maxPooled is the most commands or elements that a step may have room for and be reused.
-const maxPooled = 4096
+// A step with room for more is not reused, or in time each pooled one would be as large.
+const maxPooledCommands, maxPooledElements = 256, 4096
 
 var steps = sync.Pool{New: func() any {
 	s := &step{stripe: rand.N(stripes)}
@@ -77,7 +77,7 @@ func newStep(ctx context.Context, db *DB) *step {
 
 func (s *step) end() {
 	s.hand.Release()
-	if s.abandoned || max(cap(s.Commands)+cap(s.Checks), cap(s.Lists)) > maxPooled {
+	if s.abandoned || cap(s.Commands)+cap(s.Checks) > maxPooledCommands || cap(s.Lists) > maxPooledElements {
 		return
 	}
 	s.reset()
