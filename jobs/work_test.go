@@ -270,7 +270,7 @@ func inBubble(t *testing.T, test func(f *fixture)) {
 
 func TestBacklogTakesTwoStepsPerBatch(t *testing.T) {
 	inBubble(t, func(f *fixture) {
-		const batches, besides = 50, 25
+		const batches, besides = 50, 40 // about 25 start and end the worker; a third step per batch would add 50
 		f.fill(0, 20*batches)
 		before := f.db.Stats().Operations
 		f.drain(echo, jobs.Concurrency(20))
