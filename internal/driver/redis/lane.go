@@ -77,7 +77,7 @@ func (f *flight) connect() error {
 }
 
 // packFlattening turns the lane's connection to RESP2 for good. rueidis reads a
-// hash or a sorted set in about half the time when it is one flat array, and in
+// hash or a sorted set with fewer allocations when it is one flat array, and in
 // order. A client that starts in RESP2 would dial each connection twice.
 func (f *flight) packFlattening() {
 	f.ExpectRESP2()

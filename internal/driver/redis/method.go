@@ -15,7 +15,7 @@ const (
 	plain    method = iota // Redis's own commands, within MULTI if there are several
 	short                  // what a [shortcut] makes of them
 	stepless               // a command that concerns the connection
-	watched                // the same, once the client has judged its guards under WATCH
+	watched                // as plain, once the client has judged its guards under WATCH
 	mget                   // with other reads of values
 	mset                   // with other writes of values
 	script                 // with other steps, through the script; the next two as well
