@@ -5,16 +5,20 @@ import (
 	"fmt"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/store"
 )
 
 // ErrNotFound means that a value is missing. It concerns one result: the step
 // that it belongs to was applied, unless a transaction's function returned it.
 var ErrNotFound = errors.New("not found")
 
-// These errors mean that nothing of the step was applied.
+// These errors mean that nothing of the step was applied. [Open] gives the same
+// ones for the same causes.
 var (
 	// ErrCheckFailed means that a check, such as MustExist, did not hold.
 	ErrCheckFailed = driver.ErrCheckFailed
+	// ErrExists means that something cannot be created, since its id is taken.
+	ErrExists = errors.New("already exists")
 	// ErrWrongType means that a key holds something other than its shape.
 	ErrWrongType = driver.ErrWrongType
 	// ErrOverflow means that an increment would leave its type's range.
@@ -25,6 +29,11 @@ var (
 	ErrTooLarge = driver.ErrTooLarge
 	// ErrFull means that the server is out of memory or disk space.
 	ErrFull = driver.ErrFull
+	// ErrReadOnly means that a file or a PostgreSQL database cannot be written. A
+	// Redis replica gives ErrUnavailable, since a failover may be under way.
+	ErrReadOnly = store.ErrReadOnly
+	// ErrCorrupt means that a file or a table is damaged, or is not Tyke's.
+	ErrCorrupt = store.ErrCorrupt
 	// ErrUnavailable means that the server could not be reached or is not ready.
 	ErrUnavailable = driver.ErrUnavailable
 	// ErrClosed means that the [DB] is closed.

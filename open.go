@@ -105,7 +105,7 @@ func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error)
 	case registered:
 		s, err := open(ctx, url)
 		if err != nil {
-			return nil, err
+			return nil, storeError(err)
 		}
 		return engine.New(s), nil
 	case scheme == "bolt", scheme == "lmdb", scheme == "postgres", scheme == "postgresql":
@@ -113,6 +113,17 @@ func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error)
 	}
 	// What stands before the colon may be a user name or a password, so it is not shown.
 	return nil, invalid("the URL must start with redis://, rediss://, unix://, mem:, bolt:, lmdb: or postgres://")
+}
+
+// storeError adds this package's name for the cause to an error from opening a store.
+func storeError(err error) error {
+	switch {
+	case errors.Is(err, store.ErrFull):
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	case errors.Is(err, store.ErrUnavailable):
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return err
 }
 
 // An Option configures [Open] or [New].

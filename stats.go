@@ -73,10 +73,11 @@ func (s *step) finish(err error) {
 	}
 }
 
-// failed reports whether err is more than an answer: a miss, or a check's "no".
+// failed reports whether err is more than an answer: a miss, a taken id, or a
+// check's "no".
 func failed(err error) bool {
 	if batch, ok := withoutApplied(err).(batchError); ok { //nolint:errorlint // as in onlyMisses
 		return slices.ContainsFunc(batch, failed)
 	}
-	return err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrCheckFailed)
+	return err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrExists) && !errors.Is(err, ErrCheckFailed)
 }

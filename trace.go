@@ -44,8 +44,8 @@ type Event struct {
 	// only the error's type. With [TraceKeys], it is the error itself.
 	Err error
 
-	// Failed is set for any error but [ErrNotFound] and [ErrCheckFailed], which
-	// are answers.
+	// Failed is set for any error but [ErrNotFound], [ErrExists] and
+	// [ErrCheckFailed], which are answers. So is what Else gives for the last.
 	Failed bool
 }
 
@@ -163,12 +163,13 @@ var causes = []struct {
 }{
 	{"outcome_unknown", ErrOutcomeUnknown}, {"partial", ErrPartial},
 	{"closed", ErrClosed}, {"unavailable", ErrUnavailable}, {"full", ErrFull},
+	{"read_only", ErrReadOnly}, {"corrupt", ErrCorrupt},
 	{"canceled", context.Canceled}, {"timeout", context.DeadlineExceeded},
 	{"wrong_type", ErrWrongType}, {"overflow", ErrOverflow}, {"invalid", ErrInvalid},
 	{"too_large", ErrTooLarge}, {"conflict", ErrConflict}, {"cross_slot", ErrCrossSlot},
 	{"cross_instance", ErrCrossInstance}, {"no_route", ErrNoRoute}, {"read_after_write", ErrReadAfterWrite},
 	{"read_phase", ErrReadPhase}, {"unsupported", errors.ErrUnsupported},
-	{"check_failed", ErrCheckFailed}, {"not_found", ErrNotFound},
+	{"exists", ErrExists}, {"check_failed", ErrCheckFailed}, {"not_found", ErrNotFound},
 }
 
 var errUndecodable = errors.New("stored data is not of the declared type")
