@@ -85,7 +85,7 @@ func documentUpdate(e *harness.Env) []harness.Contestant {
 		if slices.Equal(byHand, want) { // it was a peer's round
 			return same("karma", stored, want)
 		}
-		for p, err := range profiles.Scan(ctx, db, profilesByKarma.All()) { // fails on an entry that is out of date
+		for p, err := range profiles.Scan(ctx, db, profilesByKarma.Any()) { // fails on an entry that is out of date
 			if err != nil {
 				return err
 			}

@@ -3,8 +3,6 @@ package documents
 import (
 	"cmp"
 	"context"
-	"errors"
-	"iter"
 	"math"
 	"slices"
 
@@ -17,21 +15,38 @@ type Progress struct {
 	Left int
 }
 
+// A BuildOption configures a [Collection.Build].
+type BuildOption struct{ report func(Progress) }
+
+// OnProgress has Build call report after each batch that it brings into the indexes.
+func OnProgress(report func(Progress)) BuildOption { return BuildOption{report} }
+
 // Build makes the indexes ready: it brings in the documents that were last written
-// by a program without one of them, or with another function for it. If there are
-// none, it only reads a sample, so call it whenever the program starts, and again
-// when the last older program has stopped. It does not wait for that: what such a
-// program writes during or after it leaves the indexes not ready.
+// by a program without one of them, or with another function for it. To find those
+// it reads every document, in constant memory.
+//
+// Call it after each deploy, when the last older program has stopped. It does not
+// wait for that: what such a program writes during or after it leaves the indexes
+// not ready.
 //
 // Other reads and writes go on meanwhile, and so may other Builds. It works in
-// small steps, so one that is interrupted loses nothing. progress may be nil.
+// small steps, so one that is interrupted loses nothing.
 //
 // If documents share a unique key, it does the rest, and returns a
 // [DuplicateError]. Change or delete one of the two, and call it again.
 // If an index's keys keep differing from what its function gives, as when that reads
 // the clock, it returns [ErrNotReady].
-func (c Collection[ID, T]) Build(ctx context.Context, db *tyke.DB, progress func(Progress)) error {
-	return c.scope.build(ctx, db, progress)
+func (c Collection[ID, T]) Build(ctx context.Context, db *tyke.DB, options ...BuildOption) error {
+	if err := c.scope.examineAll(ctx, db); err != nil {
+		return err
+	}
+	return c.scope.build(ctx, db, func(p Progress) {
+		for _, o := range options {
+			if o.report != nil {
+				o.report(p)
+			}
+		}
+	})
 }
 
 // Ready reports whether queries can use all of the collection's indexes.
@@ -86,9 +101,8 @@ func (s scope) build(ctx context.Context, db *tyke.DB, report func(Progress)) er
 		work := chore{db: db}
 		for _, a := range arrears {
 			err := inBatches(ctx, &work, s.indexed.at(a.site, a.signature).All(ctx, db), s.catchUp(a), func(n int, _ []Problem) {
-				if progress = (Progress{progress.Done + n, max(progress.Left-n, 0)}); report != nil {
-					report(progress)
-				}
+				progress = Progress{progress.Done + n, max(progress.Left-n, 0)}
+				report(progress)
 			})
 			if err = cmp.Or(err, s.strikeOff(a).Do(ctx, db)); err != nil {
 				return err
@@ -162,66 +176,4 @@ func (s scope) strikeOff(a arrear) tyke.Action {
 		}
 		return s.rosters.at(a.site).Set(roster.without(a.signature)), nil
 	})
-}
-
-// A chore is work on many documents that must not hold up their writers.
-type chore struct {
-	db    *tyke.DB
-	clash error // the first duplicate that it met, and went on from
-}
-
-// A task is the read phase of a chore's transaction on some items.
-type task[E any] func(context.Context, tyke.Reader, []E) ([]Problem, tyke.Op, error)
-
-const batchSize = 100
-
-// inBatches runs a task on all items, and tells done of each transaction.
-func inBatches[E comparable](ctx context.Context, c *chore, items iter.Seq2[E, error], t task[E], done func(n int, found []Problem)) error {
-	var batch []E
-	seen := map[E]bool{} // a scan may repeat an item
-	for item, err := range items {
-		if err != nil {
-			return err
-		}
-		if !seen[item] {
-			batch, seen[item] = append(batch, item), true
-		}
-		if len(batch) == batchSize {
-			if err := runBatch(ctx, c, batch, t, done); err != nil {
-				return err
-			}
-			batch, seen = nil, map[E]bool{}
-		}
-	}
-	return runBatch(ctx, c, batch, t, done)
-}
-
-var errBusy = errors.New("other writers keep changing the batch")
-
-// runBatch halves a batch that conflicts with other writers, or holds a duplicate.
-func runBatch[E any](ctx context.Context, c *chore, batch []E, t task[E], done func(int, []Problem)) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	attempts := 0
-	found, err := tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]Problem, tyke.Op, error) {
-		if attempts++; attempts > 1 && len(batch) > 1 {
-			return nil, nil, errBusy
-		}
-		return t(ctx, r, batch)
-	}).Do(ctx, c.db)
-	switch {
-	case err == nil:
-		done(len(batch), found)
-		return nil
-	case !errors.Is(err, errBusy) && !errors.Is(err, ErrDuplicate):
-		return err
-	case len(batch) == 1:
-		c.clash = cmp.Or(c.clash, err)
-		return nil
-	}
-	if err := runBatch(ctx, c, batch[:len(batch)/2], t, done); err != nil {
-		return err
-	}
-	return runBatch(ctx, c, batch[len(batch)/2:], t, done)
 }

@@ -13,7 +13,7 @@ import (
 
 func (s session) build(c users) {
 	s.Helper()
-	s.ok(c.Build(s.Context(), s.db, nil))
+	s.ok(c.Build(s.Context(), s.db))
 	s.equal(ask(s, c.Ready()), true)
 }
 
@@ -26,15 +26,15 @@ func TestRollingDeploy(t *testing.T) {
 			s.do(write)
 			s.equal(ask(s, newer.Ready()), false)
 			s.refused(documents.ErrNotReady, newer.First(byKarma.Is(5)))
-			s.refused(documents.ErrNotReady, newer.Count(byKarma.All()))
-			s.refused(documents.ErrNotReady, newer.Page(everyone.And(byKarma.All()), "", 5))
+			s.refused(documents.ErrNotReady, newer.Count(byKarma.Any()))
+			s.refused(documents.ErrNotReady, newer.Page(everyone.And(byKarma.Any()), "", 5))
 			s.selects(newer, byEmail.Is("u2"), 2) // what both programs have stays ready
 			s.build(newer)
 			s.build(older) // does not undo that
 			s.selects(newer, byKarma.Is(5), 5)
 		}
 		s.do(older.Delete(2)) // cleans an index that it does not know
-		s.selects(newer, byKarma.All(), 3, 5, 6, 1)
+		s.selects(newer, byKarma.Any(), 3, 5, 6, 1)
 		s.selects(newer, everyone, 1, 3, 5, 6)
 		s.sound(newer)
 	})
@@ -47,13 +47,13 @@ func TestBuildResumesBesideWrites(t *testing.T) {
 		ctx, interrupt := context.WithCancel(s.Context())
 		defer interrupt()
 		var last documents.Progress
-		err := newer.Build(ctx, s.db, func(p documents.Progress) { last = p; interrupt() })
+		err := newer.Build(ctx, s.db, documents.OnProgress(func(p documents.Progress) { last = p; interrupt() }))
 		s.equal([]any{errors.Is(err, context.Canceled), last}, "[true {100 130}]")
-		s.refused(documents.ErrNotReady, newer.Count(byKarma.All()))
+		s.refused(documents.ErrNotReady, newer.Count(byKarma.Any()))
 
 		s.meanwhile(func(i int) tyke.Op { return newer.Update(UserID(1+i%20*11), setKarma(i)) })
-		s.ok(newer.Build(s.Context(), s.db, func(p documents.Progress) { last = p }))
-		s.equal([]any{last.Done <= 131, ask(s, newer.Count(byKarma.All()))}, "[true 230]")
+		s.ok(newer.Build(s.Context(), s.db, documents.OnProgress(func(p documents.Progress) { last = p })))
+		s.equal([]any{last.Done <= 131, ask(s, newer.Count(byKarma.Any()))}, "[true 230]")
 		s.sound(newer)
 	})
 }
@@ -65,7 +65,7 @@ func TestAddingAUniqueIndex(t *testing.T) {
 	s.do(newer.Update(1, setKarma(0)), newer.Insert(User{ID: 3000})) // bring no new key
 	s.do(program(byEmail.Provisional()).Insert(User{ID: 3001, Email: "fresh"}))
 
-	duplicate, _ := errors.AsType[*documents.DuplicateError](newer.Build(t.Context(), s.db, nil))
+	duplicate, _ := errors.AsType[*documents.DuplicateError](newer.Build(t.Context(), s.db))
 	if duplicate == nil || !slices.Equal(slices.Sorted(slices.Values([]string{duplicate.Key, duplicate.Holder})), []string{newer.Key(2000), newer.Key(7)}) {
 		t.Fatalf("Build gave %v", duplicate)
 	}
@@ -85,16 +85,16 @@ func TestAChangedIndexFunction(t *testing.T) {
 	s.do(program(byKarma).InsertMany(crowd(3)))
 	negated := documents.Ordered("karma", func(u User) int { return -u.Karma })
 	retyped := documents.Ordered("karma", func(u User) string { return u.Email })
-	s.refused(documents.ErrNotReady, program(retyped).First(retyped.All()))
-	s.refused(documents.ErrNotReady, program(negated.Version(1)).First(negated.Version(1).All()))
+	s.refused(documents.ErrNotReady, program(retyped).First(retyped.Any()))
+	s.refused(documents.ErrNotReady, program(negated.Version(1)).First(negated.Version(1).Any()))
 
 	c := program(negated)
-	s.refused(documents.ErrNotReady, c.First(negated.All()))
+	s.refused(documents.ErrNotReady, c.First(negated.Any()))
 	s.do(c.Update(1, setKarma(9))) // removes the entry that the old function made
 	report, err := c.Repair(t.Context(), s.db)
 	s.ok(err)
 	s.equal(report.Problems, 2)
-	s.selects(c, negated.All(), 1, 3, 2)
+	s.selects(c, negated.Any(), 1, 3, 2)
 
 	_, err = program().Repair(t.Context(), s.db)
 	s.ok(err)
@@ -125,14 +125,14 @@ func TestCheckAndRepair(t *testing.T) {
 				}
 			}
 			s.sound(c)
-			s.equal(idsOf(s.walk(c, byKarma.All(), 9)), []UserID{1, 2, 3, 4})
+			s.equal(idsOf(s.walk(c, byKarma.Any(), 9)), []UserID{1, 2, 3, 4})
 			s.equal(idsOf(s.walk(c, byEmail.In("u1", "u2", "u3", "u4"), 9)), []UserID{1, 2, 3, 4})
 		}
 		s.do(rawUser(1).Delete(), rawUser(5).Set(map[string]string{"ID": "5", "Karma": "0"}))
 		report, err := c.Repair(s.Context(), s.db)
 		s.ok(err)
 		s.equal(report.Examples, `["app:{users}:1": the document is gone, but not its entries "app:{users}:5": the document is in no index]`)
-		s.selects(c, byKarma.All(), 5, 2, 3, 4)
+		s.selects(c, byKarma.Any(), 5, 2, 3, 4)
 	})
 }
 
@@ -140,11 +140,11 @@ func TestBuildEndsBesideAnOlderProgram(t *testing.T) {
 	s, older, newer := inMemory(t), program(), program(byKarma)
 	s.do(older.InsertMany(crowd(5)))
 	batches := 0
-	s.ok(newer.Build(s.Context(), s.db, func(documents.Progress) {
+	s.ok(newer.Build(s.Context(), s.db, documents.OnProgress(func(documents.Progress) {
 		if batches++; batches < 100 {
 			s.do(older.Update(1, setKarma(batches)))
 		}
-	}))
+	})))
 	s.equal([]any{batches < 10, ask(s, newer.Ready())}, "[true false]")
 	s.build(newer)
 }

@@ -46,7 +46,7 @@ func (c Collection[ID, T]) Repair(ctx context.Context, db *tyke.DB) (Report, err
 	a := &audit{scope: c.scope, chore: chore{db: db}, repair: true}
 	report, err := a.run(ctx)
 	if err == nil {
-		err = c.Build(ctx, db, nil)
+		err = c.scope.build(ctx, db, func(Progress) {})
 	}
 	return report, err
 }

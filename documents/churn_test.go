@@ -52,7 +52,7 @@ func TestChurnHidesNoDocument(t *testing.T) {
 		"a document is replaced": {byKarma.Is(1), func(from, to UserID) tyke.Op {
 			return tyke.Atomic(c.Delete(from), c.Save(User{ID: to, Karma: 1}))
 		}},
-		"a key of the second index passes on": {byKarma.Is(1).And(byPlace.All()), func(from, to UserID) tyke.Op {
+		"a key of the second index passes on": {byKarma.Is(1).And(byPlace.Any()), func(from, to UserID) tyke.Op {
 			return tyke.Atomic(c.Merge(from, User{}, "City"), c.Save(User{ID: to, Karma: 1, City: "Oslo"}))
 		}},
 	} {

@@ -18,7 +18,7 @@ func TestPartitionsMerge(t *testing.T) {
 		for i := range 10 {
 			ids = append(ids, s.write(older.Create(User{Karma: -i})).ID)
 		}
-		_, err := c.Count(byKarma.All()).Do(s.Context(), s.db)
+		_, err := c.Count(byKarma.Any()).Do(s.Context(), s.db)
 		s.equal(errors.Is(err, documents.ErrNotReady), true)
 		s.build(c)
 		s.selects(c, everyone, ids...)

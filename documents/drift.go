@@ -72,6 +72,41 @@ func (s scope) vet(ctx context.Context, r tyke.Reader, site string, read roster)
 	return read, nil
 }
 
+// examineAll looks for drift in each document that Build would not index anew anyway.
+func (s scope) examineAll(ctx context.Context, db *tyke.DB) error {
+	if s.err != nil || len(s.indexes) == 0 {
+		return s.err
+	}
+	for _, site := range s.sites() {
+		if err := s.examineSite(ctx, db, site); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s scope) examineSite(ctx context.Context, db *tyke.DB, site string) error {
+	roster, err := s.roster(site).Do(ctx, db)
+	for signature := range roster.signatures {
+		if roster.lacks(signature, s.indexes...) {
+			continue
+		}
+		for ids, err := range batches(s.indexed.at(site, signature).All(ctx, db)) {
+			var found drifts
+			if err == nil {
+				_, found, err = s.driftsIn(ctx, db, site, ids)
+			}
+			if err != nil {
+				return err
+			}
+			if len(found) > 0 { // one mark has Build go through them all
+				return s.mark(site, found).Do(ctx, db)
+			}
+		}
+	}
+	return err
+}
+
 // sample returns the ids of the oldest documents, the newest, and some from random
 // times between. Of a few documents, that is all.
 func (s scope) sample(ctx context.Context, r tyke.Reader, site string) (ids []string, _ error) {
@@ -111,8 +146,21 @@ func microsOf(member string) int64 {
 // examine marks each index that has drifted for one of a site's documents, in steps
 // of its own. It reports whether it found any, and returns the roster with those marks.
 func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []string) (now roster, drifted bool, _ error) {
+	now, found, err := s.driftsIn(ctx, r, site, ids)
+	if err != nil || len(found) == 0 {
+		return now, false, err
+	}
+	// A program that may only read cannot store the marks, and finds them again each time.
+	_ = partition.Aside(ctx, r, s.mark(site, found))
+	return marked(now, found), true, nil
+}
+
+// drifts has the latest epoch in which each of some indexes has drifted.
+type drifts map[*index]uint64
+
+func (s scope) driftsIn(ctx context.Context, r tyke.Reader, site string, ids []string) (now roster, _ drifts, _ error) {
 	docs, stored, err := s.peek(ctx, r, site, ids, &now)
-	epochs := map[*index]uint64{} // the latest in which each has drifted
+	epochs := drifts{}
 	for i, doc := range docs {
 		for _, x := range s.indexes {
 			if doc != nil && stored[i].epoch >= now.since(x) && x.drifted(doc, stored[i]) {
@@ -120,15 +168,14 @@ func (s scope) examine(ctx context.Context, r tyke.Reader, site string, ids []st
 			}
 		}
 	}
-	if err != nil || len(epochs) == 0 {
-		return now, false, err
-	}
-	// A program that may only read cannot store the marks, and finds them again each time.
-	_ = partition.Aside(ctx, r, tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+	return now, epochs, err
+}
+
+func (s scope) mark(site string, found drifts) tyke.Action {
+	return tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 		latest, err := s.roster(site).Do(ctx, r)
-		return s.rosters.at(site).Set(marked(latest, epochs)), err
-	}))
-	return marked(now, epochs), true, nil
+		return s.rosters.at(site).Set(marked(latest, found)), err
+	})
 }
 
 // peek reads documents, each in one snapshot with its entries, and the roster. A key
@@ -152,7 +199,7 @@ func (s scope) peek(ctx context.Context, r tyke.Reader, site string, ids []strin
 	return append(docs, moreDocs...), append(stored, moreStored...), err
 }
 
-func marked(r roster, epochs map[*index]uint64) roster {
+func marked(r roster, epochs drifts) roster {
 	for x, epoch := range epochs {
 		if epoch >= r.since(x) {
 			r = r.marking(x, epoch)

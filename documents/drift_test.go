@@ -78,13 +78,29 @@ func TestBuildNoticesAChangedFunction(t *testing.T) {
 	s, after := inMemory(t), program(negatedKarma)
 	s.do(program(byKarma).InsertMany(crowd(3)))
 	s.build(after)
-	s.selects(after, negatedKarma.All(), 3, 2, 1)
+	s.selects(after, negatedKarma.Any(), 3, 2, 1)
+}
+
+func TestBuildNoticesAChangeToOneKeyAmongMany(t *testing.T) {
+	for _, partitions := range []int{1, 2} {
+		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
+			changed := documents.Ordered("karma", func(u User) int { return u.Karma % 5000 })
+			s, all, layout := inMemory(t), crowd(1200), documents.Partitions[User](partitions)
+			all[700].Karma = 5000
+			before, after := program(byKarma, layout), program(changed, layout)
+			for _, u := range all {
+				s.do(before.Insert(u))
+			}
+			s.build(after)
+			s.selects(after, changed.Is(0), 701)
+		})
+	}
 }
 
 func TestAWiderSparseIndexIsNoticed(t *testing.T) {
 	s := inMemory(t)
 	s.do(program(byKarma.Where(func(User) bool { return false })).InsertMany(crowd(3)))
-	s.refused(documents.ErrNotReady, program(byKarma).Count(byKarma.All()))
+	s.refused(documents.ErrNotReady, program(byKarma).Count(byKarma.Any()))
 }
 
 func TestAChangedUniqueFunctionAdmitsNoDuplicate(t *testing.T) {
@@ -108,7 +124,7 @@ func TestOneMismatchMakesAnIndexNotReady(t *testing.T) {
 			s.refused(documents.ErrNotReady, c.Count(byKarma.Is(3)))
 			s.selects(c, byEmail.Is("u3"), 3)
 			s.build(c)
-			s.selects(c, byKarma.All(), 1, 3, 2)
+			s.selects(c, byKarma.Any(), 1, 3, 2)
 			s.sound(c)
 		})
 	}
@@ -156,7 +172,7 @@ func TestKeysAreThoseOfTheDocumentAsItReadsBack(t *testing.T) {
 	} {
 		s.do(write)
 		s.equal(ask(s, c.First(byReview.Is(ask(s, c.Get(1)).Start.AddDate(0, 6, 0)))).ID, 1)
-		s.equal(ask(s, c.First(byRest.All())).ID, 1)
+		s.equal(ask(s, c.First(byRest.Any())).ID, 1)
 		s.equal(ask(s, c.Ready()), true)
 	}
 }
@@ -166,8 +182,8 @@ func TestAnImpureFunctionIsNamedAsACause(t *testing.T) {
 	impure := documents.Ordered("age", func(User) int { clock++; return clock })
 	s, c := inMemory(t), program(impure)
 	s.do(c.InsertMany(crowd(3)))
-	_, queried := c.First(impure.All()).Do(t.Context(), s.db)
-	for _, err := range []error{queried, c.Build(t.Context(), s.db, nil)} {
+	_, queried := c.First(impure.Any()).Do(t.Context(), s.db)
+	for _, err := range []error{queried, c.Build(t.Context(), s.db)} {
 		if !errors.Is(err, documents.ErrNotReady) || !strings.Contains(err.Error(), "time.Now") {
 			t.Errorf("got the error %v", err)
 		}
@@ -177,8 +193,8 @@ func TestAnImpureFunctionIsNamedAsACause(t *testing.T) {
 func TestBuildGoesOnIfItFindsDriftLate(t *testing.T) {
 	s, c := inMemory(t), program(byKarma)
 	s.do(c.InsertMany(crowd(5)), program().Insert(User{ID: 6, Karma: 6}))
-	s.ok(c.Build(t.Context(), s.db, func(documents.Progress) { s.do(rawUser(2).At("Karma").Set("22")) }))
-	s.selects(c, byKarma.All(), 1, 3, 4, 5, 6, 2)
+	s.ok(c.Build(t.Context(), s.db, documents.OnProgress(func(documents.Progress) { s.do(rawUser(2).At("Karma").Set("22")) })))
+	s.selects(c, byKarma.Any(), 1, 3, 4, 5, 6, 2)
 }
 
 func TestAKeyOfTheWrongTypeHidesNoDrift(t *testing.T) {

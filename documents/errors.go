@@ -10,8 +10,6 @@ import (
 
 // A write that ends in one of these errors has written nothing.
 var (
-	// ErrExists means that an inserted document's id is taken.
-	ErrExists = errors.New("the document exists")
 	// ErrDuplicate means that a unique value is taken; see [DuplicateError].
 	ErrDuplicate = errors.New("duplicate value")
 	// ErrStale means that a document's [Version] is not the stored one.
@@ -47,6 +45,10 @@ func blame(key string, cause error) error { return &tyke.Error{Key: key, Err: ca
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", tyke.ErrInvalid, fmt.Errorf(format, args...))
+}
+
+func tooLarge(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", tyke.ErrTooLarge, fmt.Errorf(format, args...))
 }
 
 func (x *index) fault(cause error) error { return fmt.Errorf("index %q: %w", x.name, cause) }

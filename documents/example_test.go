@@ -58,17 +58,16 @@ func Example() {
 	// Output: 42 1 true
 }
 
-func ExampleCollection_NextID() {
+func ExampleCollection_CreateAnd() {
 	ctx, db := open()
 	defer db.Close()
 	toWelcome := tyke.Key[tyke.List[UserID]](tyke.NewSchema("app"), "{users}:mail:welcome")
-	u := User{Email: "ada@example.org"}
 
-	signUp := tyke.Transact(func(ctx context.Context, r tyke.Reader) (_ tyke.Op, err error) {
-		u.ID, err = Users.NextID().Do(ctx, r)
-		return tyke.Atomic(Users.Insert(u), Users.Expire(u.ID, 24*time.Hour), toWelcome.PushBack(u.ID)), err
+	signUp := Users.CreateAnd(User{Email: "ada@example.org"}, func(u User) tyke.Op {
+		return tyke.Atomic(Users.Expire(u.ID, 24*time.Hour), toWelcome.PushBack(u.ID))
 	})
-	check(signUp.Do(ctx, db))
+	_, err := signUp.Do(ctx, db)
+	check(err)
 
 	ids, err := toWelcome.Get().Do(ctx, db)
 	check(err)
@@ -115,7 +114,7 @@ func ExampleCollection_Build() {
 	_, err = Users.Count(ByKarma.Is(0)).Do(ctx, db)
 	fmt.Println(errors.Is(err, documents.ErrNotReady))
 
-	err = Users.Build(ctx, db, func(p documents.Progress) { fmt.Println(p.Done, "done,", p.Left, "left") })
+	err = Users.Build(ctx, db, documents.OnProgress(func(p documents.Progress) { fmt.Println(p.Done, "done,", p.Left, "left") }))
 	check(err)
 	fmt.Println(Users.Count(ByKarma.Is(0)).Do(ctx, db))
 	// Output:

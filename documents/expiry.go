@@ -36,10 +36,12 @@ func (c Collection[ID, T]) ExpireAt(id ID, t time.Time) tyke.Command[bool] {
 	})
 }
 
-// Persist removes a document's deadline, and reports whether the document exists.
+// Persist removes a document's deadline, and reports whether it had one.
 func (c Collection[ID, T]) Persist(id ID) tyke.Command[bool] {
-	return c.retime(id, func(text string) tyke.Op {
-		return tyke.Atomic(c.record(text).Persist(), c.scope.deadlinesOf(text).Remove(text))
+	return tyke.Collect(func(had *bool) []tyke.Op {
+		return []tyke.Op{c.retime(id, func(text string) tyke.Op {
+			return tyke.Atomic(c.record(text).Persist().Into(had), c.scope.deadlinesOf(text).Remove(text))
+		})}
 	})
 }
 

@@ -59,6 +59,17 @@ func TestEntriesAreReclaimedInPassing(t *testing.T) {
 	}
 }
 
+func TestPersistReportsADeadline(t *testing.T) {
+	c := program()
+	everywhere(t, func(s session) {
+		var had [4]bool
+		s.do(c.InsertMany(crowd(3)), c.Expire(1, time.Hour), c.ExpireAt(3, time.Unix(1, 0)))
+		s.do(tyke.ForEach([]UserID{1, 2, 3, 4}, func(id UserID) tyke.Op { return c.Persist(id).Into(&had[id-1]) }))
+		s.equal(had, "[true false false false]")
+		s.selects(c, everyone, 1, 2)
+	})
+}
+
 func TestADistantDeadlineIsStillOne(t *testing.T) {
 	c := program()
 	everywhere(t, func(s session) {

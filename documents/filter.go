@@ -2,14 +2,11 @@ package documents
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-
-	"github.com/tyke-kv/tyke"
 )
 
 // A Filter selects documents, in an order. The indexes make filters, and the zero
-// Filter is [All].
+// Filter is [Any].
 type Filter[T any] struct {
 	_         [0]*T
 	condition condition
@@ -18,8 +15,8 @@ type Filter[T any] struct {
 	err       error
 }
 
-// All selects every document, in the order of creation.
-func All[T any]() Filter[T] { return Filter[T]{} }
+// Any selects every document, in the order of creation.
+func Any[T any]() Filter[T] { return Filter[T]{} }
 
 // Desc reverses the order.
 func (f Filter[T]) Desc() Filter[T] {
@@ -38,7 +35,7 @@ func (f Filter[T]) Or(other Filter[T]) Filter[T] { return f.joined(anyOf, other)
 // maxJoins bounds the stack that a filter takes, and the work of testing one document.
 const maxJoins = 10_000
 
-var errJoins = fmt.Errorf("%w: a filter takes And and Or at most %d times; for many keys, use In", tyke.ErrTooLarge, maxJoins)
+var errJoins = tooLarge("a filter takes And and Or at most %d times; for many keys, use In", maxJoins)
 
 func (f Filter[T]) joined(join join, other Filter[T]) Filter[T] {
 	if f.joins += other.joins + 1; f.joins > maxJoins {

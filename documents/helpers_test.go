@@ -37,7 +37,7 @@ var (
 	byTag   = documents.OrderedEach("tag", func(u User) []string { return u.Tags })
 	byPlace = documents.Ordered("place", func(u User) cityKarma { return cityKarma{u.City, u.Karma} }).Where(func(u User) bool { return u.City != "" })
 
-	everyone = documents.All[User]()
+	everyone = documents.Any[User]()
 	longAgo  = time.Unix(1, 0)
 )
 

@@ -168,7 +168,7 @@ func (x UniqueIndex[T, K]) Where(include func(T) bool) UniqueIndex[T, K] {
 
 // Version returns the index under another stored name, so that it is built anew.
 // Raise it whenever the index's functions change: without that, a change is found
-// only if it alters the keys of a document that is sampled, read or written.
+// only by [Collection.Build], or in a document that is sampled, read or written.
 // It starts at 0.
 func (x UniqueIndex[T, K]) Version(n int) UniqueIndex[T, K] {
 	x.index = x.index.withVersion(n)
@@ -211,8 +211,8 @@ func (x OrderedIndex[T, K]) Version(n int) OrderedIndex[T, K] {
 	return x
 }
 
-// All selects every document in the index.
-func (x OrderedIndex[T, K]) All() Filter[T] { return x.within("", "") }
+// Any selects every document in the index, whatever its key.
+func (x OrderedIndex[T, K]) Any() Filter[T] { return x.within("", "") }
 
 // Between selects the keys from low to high, both included.
 func (x OrderedIndex[T, K]) Between(low, high K) Filter[T] {

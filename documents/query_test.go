@@ -29,17 +29,17 @@ func TestFilters(t *testing.T) {
 			{ID: 5, Karma: -1, City: "Oslo", Tags: []string{"c"}},
 		}))
 		s.selects(c, everyone, 10, 9, 3, 4, 5)
-		s.selects(c, byKarma.All(), 4, 5, 3, 9, 10)
+		s.selects(c, byKarma.Any(), 4, 5, 3, 9, 10)
 		s.selects(c, byKarma.Is(math.MaxInt), 9, 10)
 		s.selects(c, byKarma.Between(-1, math.MaxInt-1), 5, 3)
 		s.selects(c, byKarma.Between(1, -1))
 		s.selects(c, byKarma.Above(-1), 3, 9, 10)
 		s.selects(c, byKarma.AtMost(-1), 4, 5)
 		s.selects(c, byKarma.In())
-		s.selects(c, byTag.All(), 3, 5, 10, 4)
+		s.selects(c, byTag.Any(), 3, 5, 10, 4)
 		s.selects(c, byTag.Prefix("go"), 4, 10)
 		s.selects(c, byTag.Prefix("\xff"), 3)
-		s.selects(c, byPlace.All(), 5, 4, 10, 9)
+		s.selects(c, byPlace.Any(), 5, 4, 10, 9)
 		s.selects(c, byPlace.Leading(1, cityKarma{City: "Rome"}), 4, 10)
 		s.selects(c, byTag.Is("go").And(byTag.Is("c")), 10)
 		s.selects(c, everyone.And(byKarma.Below(math.MaxInt)), 3, 4, 5)
@@ -48,7 +48,9 @@ func TestFilters(t *testing.T) {
 		s.refused(tyke.ErrInvalid, c.Count(byPlace.Leading(3, cityKarma{})))
 		s.refused(tyke.ErrInvalid, c.Count(byEmail.Is("undeclared")))
 		s.refused(tyke.ErrInvalid, c.Page(everyone, "", 0))
-		s.refused(tyke.ErrInvalid, c.PageAt(everyone, math.MaxInt, 2))
+		s.refused(tyke.ErrInvalid, c.PageAt(everyone, 0, 2))
+		s.refused(tyke.ErrTooLarge, c.Page(everyone, "", documents.MaxPage+1))
+		s.refused(tyke.ErrTooLarge, c.PageAt(everyone, math.MaxInt, 2))
 	})
 }
 
@@ -120,18 +122,18 @@ func TestAFilterThatPassesOverThousands(t *testing.T) {
 func TestDamagedAndForeignCursors(t *testing.T) {
 	s, c := inMemory(t), program(byKarma)
 	s.do(c.InsertMany(crowd(5)))
-	cursor := ask(s, c.Page(byKarma.All(), "", 2)).Next
+	cursor := ask(s, c.Page(byKarma.Any(), "", 2)).Next
 	s.do(c.Delete(2)) // the cursor outlives its document
-	s.equal(idsOf(ask(s, c.Page(byKarma.All(), cursor, 9)).Items), []UserID{3, 4, 5})
+	s.equal(idsOf(ask(s, c.Page(byKarma.Any(), cursor, 9)).Items), []UserID{3, 4, 5})
 	for i := range cursor {
-		s.refused(documents.ErrCursor, c.Page(byKarma.All(), cursor[:i]+string(cursor[i]^1)+cursor[i+1:], 2))
-		s.refused(documents.ErrCursor, c.Page(byKarma.All(), cursor[:i]+"\n", 2))
+		s.refused(documents.ErrCursor, c.Page(byKarma.Any(), cursor[:i]+string(cursor[i]^1)+cursor[i+1:], 2))
+		s.refused(documents.ErrCursor, c.Page(byKarma.Any(), cursor[:i]+"\n", 2))
 	}
-	for _, f := range []filter{everyone, byKarma.All().Desc(), byKarma.AtLeast(0)} {
+	for _, f := range []filter{everyone, byKarma.Any().Desc(), byKarma.AtLeast(0)} {
 		s.refused(documents.ErrCursor, c.Page(f, cursor, 2))
 	}
 	others := documents.Define(tyke.NewSchema("app"), "others", userID, byKarma)
-	s.refused(documents.ErrCursor, others.Page(byKarma.All(), cursor, 2))
+	s.refused(documents.ErrCursor, others.Page(byKarma.Any(), cursor, 2))
 }
 
 // meanwhile repeats a write until the test ends, and returns once it has begun.
@@ -168,7 +170,7 @@ func TestPagesUnderSteadyWrites(t *testing.T) {
 			return ids, karma
 		}
 		for range 10 {
-			ids, karma := steady(ask(s, c.Page(byKarma.All().Desc(), "", 40)).Items)
+			ids, karma := steady(ask(s, c.Page(byKarma.Any().Desc(), "", 40)).Items)
 			s.equal([]any{ids, karma}, []any{idsOf(crowd(30)), 30 * 31 / 2})
 			ids, _ = steady(s.walk(c, everyone.Desc(), 7))
 			s.equal(ids, idsOf(crowd(30)))
@@ -185,11 +187,11 @@ func TestTheLastPageIsAsFastAsTheFirst(t *testing.T) {
 	for batch := range slices.Chunk(crowd(total), 500) {
 		s.do(c.InsertMany(batch))
 	}
-	cursors := [2]string{"", ask(s, c.PageAt(byKarma.All(), total/50-1, 50)).Next}
+	cursors := [2]string{"", ask(s, c.PageAt(byKarma.Any(), total/50-1, 50)).Next}
 	var times [2][]time.Duration
 	for i := range 202 {
 		start := time.Now()
-		page := ask(s, c.Page(byKarma.All(), cursors[i%2], 50))
+		page := ask(s, c.Page(byKarma.Any(), cursors[i%2], 50))
 		times[i%2] = append(times[i%2], time.Since(start))
 		s.equal([]any{page.Items[49].ID, page.Next == ""}, []any{max(50, i%2*total), i%2 == 1})
 	}
@@ -237,7 +239,7 @@ func TestADocumentWithManyKeysIsNotTestedForEach(t *testing.T) {
 		u.Tags = append(u.Tags, fmt.Sprint(i))
 	}
 	s.do(c.Insert(u))
-	if s.equal(ask(s, c.Count(counted.All())), 1); calls > 20 {
+	if s.equal(ask(s, c.Count(counted.Any())), 1); calls > 20 {
 		t.Errorf("the index function ran %d times", calls)
 	}
 }

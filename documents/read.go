@@ -9,7 +9,7 @@ import (
 	"github.com/tyke-kv/tyke"
 )
 
-// MaxPage is the most documents that a page can hold.
+// MaxPage is the most documents that a page can hold. More is [tyke.ErrTooLarge].
 const MaxPage = 10_000
 
 // A Page is a stretch of the documents that a filter selects.
@@ -140,11 +140,15 @@ func (c Collection[ID, T]) PageAt(f Filter[T], number, size int) tyke.Query[Page
 }
 
 func checkPage(number, size int) error {
-	if size < 1 || size > MaxPage {
-		return invalid("a page holds 1 to %d documents, not %d", MaxPage, size)
-	}
-	if number < 1 || number > math.MaxInt32/size {
+	switch {
+	case size < 1:
+		return invalid("a page cannot hold %d documents", size)
+	case size > MaxPage:
+		return tooLarge("%d documents in a page; the limit is %d", size, MaxPage)
+	case number < 1:
 		return invalid("there is no page %d", number)
+	case number > math.MaxInt32/size:
+		return tooLarge("page %d ends past document %d, which is the limit", number, math.MaxInt32)
 	}
 	return nil
 }
@@ -186,7 +190,7 @@ func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) i
 }
 
 // Len returns the number of documents, in one round trip unless some have just expired.
-func (c Collection[ID, T]) Len() tyke.Query[int] { return c.Count(All[T]()) }
+func (c Collection[ID, T]) Len() tyke.Query[int] { return c.Count(Any[T]()) }
 
 // Count returns how many documents f selects. For ranges and keys of one index made
 // by [Ordered], it costs what Len does. For any other filter it walks the pages.

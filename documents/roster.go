@@ -81,15 +81,25 @@ func (r roster) without(word string) roster {
 	return roster(strings.Join(slices.DeleteFunc(strings.Fields(string(r)), func(s string) bool { return s == word }), " "))
 }
 
-// lacking returns the signatures whose documents are not in all of the indexes.
-func (r roster) lacking(indexes ...*index) (signatures []string) {
+func (r roster) signatures(yield func(string) bool) {
 	for word := range strings.FieldsSeq(string(r)) {
-		if strings.HasPrefix(word, beforeName) || strings.HasPrefix(word, beforeMark) {
-			continue
+		if !strings.HasPrefix(word, beforeName) && !strings.HasPrefix(word, beforeMark) && !yield(word) {
+			return
 		}
-		names, epoch := cutEpoch(word)
-		if slices.ContainsFunc(indexes, func(x *index) bool { return !among(names, x.stored) || epoch < r.since(x) }) {
-			signatures = append(signatures, word)
+	}
+}
+
+// lacks reports whether the documents with a signature are not in all of the indexes.
+func (r roster) lacks(signature string, indexes ...*index) bool {
+	names, epoch := cutEpoch(signature)
+	return slices.ContainsFunc(indexes, func(x *index) bool { return !among(names, x.stored) || epoch < r.since(x) })
+}
+
+// lacking returns the signatures of which that is so.
+func (r roster) lacking(indexes ...*index) (signatures []string) {
+	for signature := range r.signatures {
+		if r.lacks(signature, indexes...) {
+			signatures = append(signatures, signature)
 		}
 	}
 	return signatures

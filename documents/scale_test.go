@@ -71,7 +71,7 @@ func TestWorkGrowsNoFasterThanItsSize(t *testing.T) {
 		"Check of many keys": func(s session, n int) work { s.do(c.Insert(tagged(n))); return audit },
 		"Count of many keys": func(s session, n int) work {
 			s.do(c.Insert(tagged(n)))
-			return func(ctx context.Context, db *tyke.DB) error { _, err := c.Count(byTag.All()).Do(ctx, db); return err }
+			return func(ctx context.Context, db *tyke.DB) error { _, err := c.Count(byTag.Any()).Do(ctx, db); return err }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

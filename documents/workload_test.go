@@ -38,9 +38,9 @@ var workload = durability.NewJob("documents", func(ctx context.Context, arg stri
 			for {
 				err := tyke.Atomic(randomWrite(c), randomWrite(c)).Do(ctx, db)
 				if rand.N(30) == 0 && err == nil {
-					_, err = c.Page(byKarma.All(), "", 10).Do(ctx, db)
+					_, err = c.Page(byKarma.Any(), "", 10).Do(ctx, db)
 				}
-				expected := []error{nil, documents.ErrExists, documents.ErrDuplicate, tyke.ErrNotFound, tyke.ErrReadAfterWrite}
+				expected := []error{nil, tyke.ErrExists, documents.ErrDuplicate, tyke.ErrNotFound, tyke.ErrReadAfterWrite}
 				if !slices.ContainsFunc(expected, func(e error) bool { return errors.Is(err, e) }) {
 					failed <- err
 				} else if err == nil {
@@ -110,7 +110,7 @@ func TestEveryIndexEqualsAScanAfterKills(t *testing.T) {
 		var all []User
 		ids := idsOf(crowd(workloadIDs))
 		for earlier := "nothing"; earlier != fmt.Sprint(all) || !ask(s, c.Ready()); all = ask(s, c.GetMany(ids)) {
-			s.ok(c.Build(t.Context(), s.db, nil))
+			s.ok(c.Build(t.Context(), s.db))
 			earlier = fmt.Sprint(all)
 			time.Sleep(300 * time.Millisecond)
 		}
@@ -133,8 +133,8 @@ func (s session) equalsScan(c users, all []User) {
 	}
 	always := func(User) bool { return true }
 	s.equal(slices.Sorted(slices.Values(idsOf(s.walk(c, everyone, 7)))), idsOf(all))
-	expect(byKarma.All(), always, func(a, b User) int { return cmp.Compare(a.Karma, b.Karma) })
-	expect(byPlace.All(), func(u User) bool { return u.City != "" }, func(a, b User) int {
+	expect(byKarma.Any(), always, func(a, b User) int { return cmp.Compare(a.Karma, b.Karma) })
+	expect(byPlace.Any(), func(u User) bool { return u.City != "" }, func(a, b User) int {
 		return cmp.Or(cmp.Compare(a.City, b.City), cmp.Compare(a.Karma, b.Karma))
 	})
 	for _, tag := range []string{"", "a", "b", "c"} {

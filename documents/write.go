@@ -10,10 +10,25 @@ import (
 )
 
 // Create is Insert under an id from [Collection.NextID], which replaces that of doc.
-func (c Collection[ID, T]) Create(doc T) tyke.Command[T] { return only(c.CreateMany([]T{doc})) }
+func (c Collection[ID, T]) Create(doc T) tyke.Command[T] { return c.CreateAnd(doc, nil) }
+
+// CreateAnd is Create, and applies in the same step what also returns for the new
+// document, such as a job that needs its id. also may run more than once.
+func (c Collection[ID, T]) CreateAnd(doc T, also func(T) tyke.Op) tyke.Command[T] {
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) (created T, _ tyke.Op, _ error) {
+		docs, op, err := c.create(ctx, r, []T{doc})
+		if err != nil {
+			return created, nil, err
+		}
+		if also != nil {
+			op = tyke.Atomic(op, also(docs[0]))
+		}
+		return docs[0], op, nil
+	})
+}
 
 // Insert stores a new document, and returns it as stored. A zero id is
-// [tyke.ErrInvalid], and one in use is [ErrExists]. It takes three round trips.
+// [tyke.ErrInvalid], and one in use is [tyke.ErrExists]. It takes three round trips.
 //
 // Like every write, it is a transaction that changes the indexes too, and fails
 // with [ErrDuplicate] if a unique key is taken. It reads the maps, slices and
@@ -55,23 +70,26 @@ func (c Collection[ID, T]) Delete(id ID) tyke.Command[bool] {
 // step, in as many round trips as a single write.
 func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
 	docs = slices.Clone(docs)
-	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) {
-		for {
-			ids, err := c.nextIDs(ctx, r, len(docs))
-			if err != nil {
-				return nil, nil, err
-			}
-			named := slices.Clone(docs)
-			for i, id := range ids {
-				c.identity.set(&named[i], id)
-			}
-			b := batch[ID, T]{mode: inserting, ids: ids, docs: named}
-			b.redraw = c.identity.generate == nil && c.scope.partitions.Len() == 1 // a read phase keeps to one slot
-			if stored, op, err := c.write(ctx, r, b); !errors.Is(err, errRedraw) {
-				return stored, op, err
-			}
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.create(ctx, r, docs) })
+}
+
+// create is the read phase of a write under new ids.
+func (c Collection[ID, T]) create(ctx context.Context, r tyke.Reader, docs []T) ([]T, tyke.Op, error) {
+	for {
+		ids, err := c.nextIDs(ctx, r, len(docs))
+		if err != nil {
+			return nil, nil, err
 		}
-	})
+		named := slices.Clone(docs)
+		for i, id := range ids {
+			c.identity.set(&named[i], id)
+		}
+		b := batch[ID, T]{mode: inserting, ids: ids, docs: named}
+		b.redraw = c.identity.generate == nil && c.scope.partitions.Len() == 1 // a read phase keeps to one slot
+		if stored, op, err := c.write(ctx, r, b); !errors.Is(err, errRedraw) {
+			return stored, op, err
+		}
+	}
 }
 
 // InsertMany is Insert for several documents, which are created in that order.
@@ -190,7 +208,7 @@ func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID,
 	}
 	if id, found := repeated(ids); found {
 		if err = invalid("the id is given twice"); b.mode == inserting {
-			err = ErrExists
+			err = tyke.ErrExists
 		}
 		return nil, now, blame(c.record(id).Key(), err)
 	}
@@ -240,7 +258,7 @@ func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID
 	case s.exists && b.redraw:
 		return errRedraw
 	case s.exists:
-		return blame(s.record.Key(), ErrExists)
+		return blame(s.record.Key(), tyke.ErrExists)
 	case b.mode != updating && b.ids[i] == zero:
 		return blame(s.record.Key(), invalid("the id is zero; Create makes one"))
 	case b.mode != updating:

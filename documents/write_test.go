@@ -21,11 +21,11 @@ import (
 func TestLifeOfADocument(t *testing.T) {
 	c := program(byEmail, byKarma, byTag)
 	everywhere(t, func(s session) {
-		s.selects(c, byKarma.All()) // an empty collection needs no build
+		s.selects(c, byKarma.Any()) // an empty collection needs no build
 		s.equal(s.write(c.Create(User{Email: "Ada", Karma: 5, Tags: []string{"a", "b"}})).ID, 1)
 		s.do(c.Insert(User{ID: 2, Email: "bob"}))
-		s.refused(documents.ErrExists, c.Insert(User{ID: 2}))
-		s.refused(documents.ErrExists, c.InsertMany([]User{{ID: 9}, {ID: 9}}))
+		s.refused(tyke.ErrExists, c.Insert(User{ID: 2}))
+		s.refused(tyke.ErrExists, c.InsertMany([]User{{ID: 9}, {ID: 9}}))
 		s.refused(tyke.ErrInvalid, c.Insert(User{}))
 		s.refused(tyke.ErrNotFound, c.Update(9, setKarma(1)))
 		s.refused(tyke.ErrNotFound, c.Get(9).Into(new(User)))
@@ -39,7 +39,7 @@ func TestLifeOfADocument(t *testing.T) {
 		s.refused(tyke.ErrInvalid, c.Merge(2, User{}, "Karma.Nope"))
 		s.do(c.SaveMany([]User{{ID: 1, Email: "lovelace"}, {ID: 3, Email: "ada"}}))
 		s.selects(c, everyone, 1, 2, 3)
-		s.selects(c, byKarma.All(), 1, 3, 2)
+		s.selects(c, byKarma.Any(), 1, 3, 2)
 		s.selects(c, byEmail.In("lovelace", "bob", "nobody", "ada"), 3, 2, 1)
 		s.equal(idsOf(ask(s, c.GetMany([]UserID{3, 9, 1}))), []UserID{3, 1})
 		s.equal(idsOf(ask(s, tyke.Each([]UserID{2, 1}, c.Get))), []UserID{2, 1})
@@ -62,7 +62,7 @@ func TestWritesCompose(t *testing.T) {
 		s.refused(documents.ErrDuplicate, c.Insert(User{ID: 7, Email: "c"}), c.Insert(User{ID: 8, Email: "C"}))
 		s.refused(documents.ErrDuplicate, c.InsertMany([]User{{ID: 7, Email: "c"}, {ID: 8, Email: "C"}}))
 		s.refused(documents.ErrDuplicate, c.SaveMany([]User{{ID: 7, Email: "a"}, {ID: 1, Email: "a"}}))
-		s.refused(documents.ErrExists, c.Insert(User{ID: 7}), c.Insert(User{ID: 7}))
+		s.refused(tyke.ErrExists, c.Insert(User{ID: 7}), c.Insert(User{ID: 7}))
 		s.refused(tyke.ErrCheckFailed, c.Insert(User{ID: 7}), c.MustExist(8))
 		s.equal(ask(s, c.Exists(7)), false)
 
@@ -185,7 +185,7 @@ func TestIDs(t *testing.T) {
 	}
 	own := program(documents.IDs[User](func(context.Context) (UserID, error) { return -4, nil }))
 	s.equal(s.write(own.Create(User{})).ID, -4)
-	s.refused(documents.ErrExists, own.Create(User{}))
+	s.refused(tyke.ErrExists, own.Create(User{}))
 }
 
 func TestCreatePassesAnIDThatIsTakenAfterItWasDrawn(t *testing.T) {

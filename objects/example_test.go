@@ -62,13 +62,13 @@ func Example() {
 	// Output: 1 How? 1 true
 }
 
-func ExampleTable_All() {
+func ExampleTable_Scan() {
 	ctx, db := open()
 	defer db.Close()
 	check(tyke.Atomic(Questions.Insert(10, nil), Questions.Create(nil), Questions.At(10).Score.Set(5)).Do(ctx, db))
 
 	var all []Question
-	for q, err := range Questions.All(ctx, db) {
+	for q, err := range Questions.Scan(ctx, db) {
 		check(err)
 		all = append(all, q)
 	}

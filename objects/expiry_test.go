@@ -46,7 +46,7 @@ func TestSweepsRaceWithWriters(t *testing.T) {
 				for range 40 {
 					v := table.At(ids[random.IntN(len(ids))])
 					ops := []tyke.Op{table.Insert(v.ID(), nil), v.Expire(time.Millisecond), v.Page.Set("/"), table.Len()}
-					if err := tyke.Pipeline(ops[random.IntN(len(ops))]).Do(f.ctx, db); err != nil && !errors.Is(err, objects.ErrExists) {
+					if err := tyke.Pipeline(ops[random.IntN(len(ops))]).Do(f.ctx, db); err != nil && !errors.Is(err, tyke.ErrExists) {
 						f.Error(err)
 					}
 				}
@@ -148,7 +148,7 @@ func TestExpiryCanBeTakenAway(t *testing.T) {
 	equal(f, get(f, after.Len()), 1)
 	f.do(before.Insert("listed", nil))
 	pass(time.Hour)
-	for v, err := range after.All(f.ctx, f.db) {
+	for v, err := range after.Scan(f.ctx, f.db) {
 		f.is(err, nil)
 		equal(f, v.ID(), "kept")
 	}

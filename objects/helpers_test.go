@@ -133,12 +133,12 @@ func equal[T comparable](f fixture, got, want T) {
 	}
 }
 
-// lists checks that Len and All agree on those ids.
+// lists checks that Len and Scan agree on those ids.
 func lists[ID comparable, T objects.Object[ID]](f fixture, table objects.Table[ID, T], want ...ID) {
 	f.Helper()
 	equal(f, get(f, table.Len()), len(want))
 	var got []ID
-	for object, err := range table.All(f.ctx, f.db) {
+	for object, err := range table.Scan(f.ctx, f.db) {
 		f.is(err, nil)
 		got = append(got, any(object).(interface{ ID() ID }).ID())
 	}

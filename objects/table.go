@@ -10,8 +10,6 @@ import (
 )
 
 var (
-	// ErrExists means that an object with that id has been created already.
-	ErrExists = errors.New("the object exists")
 	// ErrPartitions means that the stored table has another number of [Partitions].
 	ErrPartitions = partition.ErrCount
 	// ErrCompactType means that a compact field was stored with another type. To
@@ -82,14 +80,22 @@ func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ erro
 }
 
 // Insert is Create with a given id, in one round trip. If that object has been
-// created, the step fails with [ErrExists]. What was only written to it stays.
+// created, the step fails with [tyke.ErrExists]. What was only written to it stays.
 func (t Table[ID, T]) Insert(id ID, fill func(T) tyke.Op) tyke.Command[T] {
 	object := t.at(id)
-	isNew := object.identity().created.MustNotExist().Else(&tyke.Error{Key: object.identity().Key(), Err: ErrExists})
+	isNew := object.identity().created.MustNotExist().Catch(asTaken)
 	return tyke.Collect(func(result *T) []tyke.Op {
 		*result = object
 		return append([]tyke.Op{isNew}, t.creation(object, false, fill)...)
 	})
+}
+
+// asTaken turns a failed check into [tyke.ErrExists] on the same key.
+func asTaken(err error) error {
+	if e, ok := errors.AsType[*tyke.Error](err); ok && errors.Is(err, tyke.ErrCheckFailed) {
+		return &tyke.Error{Key: e.Key, Err: tyke.ErrExists}
+	}
+	return err
 }
 
 func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []tyke.Op {
@@ -107,10 +113,10 @@ func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []ty
 // Across partitions it is no snapshot, and on a Cluster it must then run alone.
 func (t Table[ID, T]) Len() tyke.Query[int] { return t.catalog.count() }
 
-// All yields the created objects that still exist, in the order of their ids, with
+// Scan yields the created objects that still exist, in the order of their ids, with
 // a round trip per 1,000 or so. It is no snapshot: an object that exists
 // throughout comes exactly once. An error ends it.
-func (t Table[ID, T]) All(ctx context.Context, db *tyke.DB) iter.Seq2[T, error] {
+func (t Table[ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for member, err := range t.catalog.members(ctx, db) {
 			var id ID

@@ -33,7 +33,7 @@ func TestLifeOfAnObject(t *testing.T) {
 		equal(f, get(f, stray.WasCreated()), false)
 		lists(f, posts, 1, 2)
 		f.do(posts.Insert(-7, nil), stray.Score.MustEqual(1))
-		f.fails(objects.ErrExists, posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(1) }))
+		f.fails(tyke.ErrExists, posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(1) }))
 		f.fails(tyke.ErrOverflow, posts.Create(func(p post) tyke.Op { return tyke.Atomic(p.Score.Set(math.MaxInt32), p.Score.Incr(1)) }))
 		lists(f, posts, -7, 1, 2)
 
@@ -82,7 +82,7 @@ func TestRacingCreationsDoNotCollide(t *testing.T) {
 					mu.Lock()
 					if err == nil {
 						ids = append(ids, p.ID())
-					} else if i%3 != 0 || !errors.Is(err, objects.ErrExists) {
+					} else if i%3 != 0 || !errors.Is(err, tyke.ErrExists) {
 						f.Error(err)
 					}
 					mu.Unlock()
@@ -124,7 +124,7 @@ func TestListingMergesPages(t *testing.T) {
 			f.do(posts.Insert(id, nil))
 		}
 		lists(f, posts, append(ids, math.MaxInt64)...)
-		for p, err := range posts.All(f.ctx, f.db) { // deleting moves no cursor
+		for p, err := range posts.Scan(f.ctx, f.db) { // deleting moves no cursor
 			f.is(err, nil)
 			if p.ID() == math.MaxInt64 {
 				break
@@ -246,7 +246,7 @@ func TestAnotherNumberOfPartitionsIsRefused(t *testing.T) {
 				f.fails(objects.ErrPartitions, op)
 			}
 			var errs []error
-			for _, err := range wrong.All(f.ctx, f.db) {
+			for _, err := range wrong.Scan(f.ctx, f.db) {
 				errs = append(errs, err)
 			}
 			f.is(errors.Join(errs...), objects.ErrPartitions)

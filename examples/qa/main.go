@@ -52,7 +52,7 @@ func run(addr, url string) error {
 		return err
 	}
 	defer db.Close()
-	if err := posts.Build(ctx, db, nil); err != nil { // fills any index that is new
+	if err := posts.Build(ctx, db); err != nil { // fills any index that is new
 		return err
 	}
 

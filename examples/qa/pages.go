@@ -16,7 +16,7 @@ type shownPost struct {
 }
 
 func (s site) loadQuestions(r *http.Request, v *view) error {
-	filter := questions.All()
+	filter := questions.Any()
 	if v.Tag = r.FormValue("tag"); v.Tag != "" {
 		filter = byTag.Is(v.Tag)
 	}

@@ -41,11 +41,11 @@ var large = map[string]func(n int) []tyke.Op{
 		return steps(drawer.Set(folder{Sizes: sizes}), drawer.Update(func(f *folder) error { clear(f.Sizes); return nil }))
 	},
 	"documents": func(n int) []tyke.Op {
-		return steps(archive.CreateMany(somePosts(n)), archive.Page(byScore.All(), "", n), archive.DeleteMany(span(1, n)))
+		return steps(archive.CreateMany(somePosts(n)), archive.Page(byScore.Any(), "", n), archive.DeleteMany(span(1, n)))
 	},
 	"a document's index keys": func(n int) []tyke.Op {
 		tags := fold(n, nil, func(tags []string, i int) []string { return append(tags, word(i)) })
-		return steps(archive.Create(post{Tags: tags}), archive.Count(byTag.All()), archive.Delete(1))
+		return steps(archive.Create(post{Tags: tags}), archive.Count(byTag.Any()), archive.Delete(1))
 	},
 	"alternatives in a filter": func(n int) []tyke.Op {
 		either := fold(n, byScore.Is(0), func(f documents.Filter[post], i int) documents.Filter[post] { return f.Or(byScore.Is(i)) })

@@ -69,6 +69,8 @@ func TestPastALimit(t *testing.T) {
 			"a unique key":       func() tyke.Op { return archive.Create(post{Slug: member}) },
 			"an ordered key":     func() tyke.Op { return archive.Create(post{Tags: []string{member}}) },
 			"a filter's key":     func() tyke.Op { return archive.First(byTag.Is(member)) },
+			"a page's size":      func() tyke.Op { return archive.Page(byScore.Any(), "", documents.MaxPage+1) },
+			"a page's number":    func() tyke.Op { return archive.PageAt(byScore.Any(), math.MaxInt, documents.MaxPage) },
 			"a job's ID":         func() tyke.Op { return queue.Get(jobs.ID(member)) },
 			"a job's unique key": func() tyke.Op { return chore.Enqueue(1, jobs.Unique(value[:1025])) },
 			"a long filter": func() tyke.Op {
@@ -98,9 +100,7 @@ func TestPastALimit(t *testing.T) {
 			"a deep record":         func() tyke.Op { return drawer.Set(folder{Chain: deepChain}) },
 			"a cyclic patch":        func() tyke.Op { return drawer.Patch(folder{Chain: loop}, folder{Chain: loop, Extra: tangle}) },
 			"a cyclic document":     func() tyke.Op { return folders.Insert(folder{Name: "a", Extra: tangle}) },
-			"a cursor":              func() tyke.Op { return archive.Page(byScore.All(), value, 1) },
-			"a page's size":         func() tyke.Op { return archive.Page(byScore.All(), "", documents.MaxPage+1) },
-			"a page's number":       func() tyke.Op { return archive.PageAt(byScore.All(), math.MaxInt, documents.MaxPage) },
+			"a cursor":              func() tyke.Op { return archive.Page(byScore.Any(), value, 1) },
 		},
 	} {
 		for name, op := range cases {
