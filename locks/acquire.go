@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/linger"
 )
 
 // grace is how long a step may still take after its caller's context has ended. A
@@ -20,6 +21,7 @@ type waitState struct {
 	hasTurn bool
 	ticket  name // its entry as a waiter, once it is in line
 
+	granted     bool
 	lostReplies int // to grants, any of which may have been applied
 }
 
@@ -49,7 +51,7 @@ func (c *claim) acquire(ctx context.Context, wait bool) (err error) {
 	if !queues.await(ctx, c) {
 		return c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
 	}
-	if c.held() { // handed over
+	if c.granted { // handed over
 		return nil
 	}
 	err = tyke.Await(ctx, c.db, func(ctx context.Context) (bool, time.Duration, error) { return c.look(ctx, true) }, c.entries)
@@ -73,8 +75,6 @@ func (c *claim) tryHarder(ctx context.Context) error {
 	return c.blame(tyke.ErrUnavailable)
 }
 
-func (c *claim) held() bool { return !c.stamped.IsZero() }
-
 // attempt runs a step that grants the lock if its checks hold. A lost reply is no
 // error: the next look finds the claim's entry, or does not.
 func (c *claim) attempt(ctx context.Context, grant tyke.Action) (held bool, err error) {
@@ -83,20 +83,17 @@ func (c *claim) attempt(ctx context.Context, grant tyke.Action) (held bool, err 
 	case errors.Is(err, tyke.ErrOutcomeUnknown):
 		c.lostReplies++
 	case !errors.Is(err, tyke.ErrCheckFailed):
-		return err == nil, err
+		c.granted = err == nil
+		return c.granted, err
 	}
 	return false, nil
 }
 
 // do runs a step, and waits for its outcome until a little after ctx has ended.
 func (c *claim) do(ctx context.Context, step tyke.Action) error {
-	if ctx.Done() == nil {
-		return step.Do(ctx, c.db)
-	}
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
-	return step.Do(patient, c.db)
+	lingering, stop := linger.After(ctx, grace)
+	defer stop()
+	return step.Do(lingering, c.db)
 }
 
 // look reads the lock and makes the move that it calls for. If that does not win

@@ -24,7 +24,7 @@ func Example() {
 
 	err = orderLock(9).With(ctx, db, func(ctx context.Context, lease locks.Lease) error {
 		// Slow work goes here. The write fails if the lock was lost meanwhile.
-		return tyke.Atomic(lease.Check(), status(9).Set("shipped")).Do(ctx, db)
+		return tyke.Atomic(lease.MustHold(), status(9).Set("shipped")).Do(ctx, db)
 	})
 	fmt.Println(err)
 	// Output: <nil>
@@ -49,4 +49,32 @@ func ExampleSemaphore() {
 	// false
 	// false
 	// true
+}
+
+func ExampleLease_Token() {
+	ctx := context.Background()
+	db, err := tyke.Open(ctx, "mem:")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	app := tyke.NewSchema("app")
+	printer := tyke.Key[locks.Mutex](app, "printer")
+	send := func(_ context.Context, token int64) error {
+		fmt.Println(token > 0)
+		return nil
+	}
+
+	tokens := tyke.Key[locks.Fence](app, "tokens")
+	err = printer.With(ctx, db, func(ctx context.Context, lease locks.Lease) error {
+		token, err := lease.Token(ctx, tokens)
+		if err != nil {
+			return err
+		}
+		return send(ctx, token)
+	})
+	fmt.Println(err)
+	// Output:
+	// true
+	// <nil>
 }

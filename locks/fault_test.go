@@ -55,9 +55,7 @@ func TestHolderIsCancelledBeforeAnotherAcquires(t *testing.T) {
 	wantErr(t, "the first holder's context", context.Cause(first.Context()), locks.ErrLost)
 	resume()
 	wantErr(t, "the first holder's Release", first.Release(ctx), locks.ErrLost)
-	if wantErr(t, "the second holder's Release", second.Release(ctx), nil); second.Token() <= first.Token() {
-		t.Error("the token did not rise")
-	}
+	wantErr(t, "the second holder's Release", second.Release(ctx), nil)
 }
 
 func TestUnreachableIsNotHeld(t *testing.T) {
@@ -129,51 +127,32 @@ func TestCloseEndsWaiters(t *testing.T) {
 }
 
 // A hot lock passes among one DB's waiters without a step for each grant, unless
-// a holder has used its check, or the clock leaves no tokens to spare.
+// a holder has used its check.
 func TestHandovers(t *testing.T) {
 	const holders = 100
-	for name, c := range map[string]struct {
-		tick        time.Duration // of the server's clock, at each reading
-		check       bool
-		least, most int // steps
-	}{
-		"unchecked":    {time.Millisecond, false, 3, 3},
-		"checked":      {time.Millisecond, true, 2 * holders, 2*holders + 2},
-		"frozen clock": {0, false, holders, holders + 2},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var ticks atomic.Int64
-				ctx, start := t.Context(), time.Now()
-				db := must(tyke.Open(ctx, "mem:", tyke.Clock(func() time.Time { return start.Add(time.Duration(ticks.Add(1)) * c.tick) })))
-				defer db.Close()
-				first := must(mutex.Acquire(ctx, db))
-				last := first.Token()
-				var waiters sync.WaitGroup
-				for range holders {
-					waiters.Go(func() {
-						wantErr(t, "With", mutex.With(ctx, db, func(ctx context.Context, l locks.Lease) error {
-							if l.Token() <= last {
-								t.Errorf("the token %d came after %d", l.Token(), last)
-							}
-							if last = l.Token(); c.check {
-								return l.Check().Do(ctx, db)
-							}
-							return nil
-						}), nil)
-					})
-				}
-				synctest.Wait()
-				wantErr(t, "Release", first.Release(ctx), nil)
-				waiters.Wait()
-				if steps := int(db.Stats().Operations); steps < c.least || steps > c.most {
-					t.Errorf("%d steps; want %d to %d", steps, c.least, c.most)
-				}
-				next := must(mutex.Try(ctx, db))
-				if wantErr(t, "Release", next.Release(ctx), nil); next.Token() <= last {
-					t.Errorf("the token %d came after %d", next.Token(), last)
-				}
-			})
+	for check, want := range map[bool]int{false: 2, true: 2*holders + 1} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx := t.Context()
+			db := must(tyke.Open(ctx, "mem:"))
+			defer db.Close()
+			first := must(mutex.Acquire(ctx, db))
+			var waiters sync.WaitGroup
+			for range holders {
+				waiters.Go(func() {
+					wantErr(t, "With", mutex.With(ctx, db, func(ctx context.Context, l locks.Lease) error {
+						if check {
+							return l.MustHold().Do(ctx, db)
+						}
+						return nil
+					}), nil)
+				})
+			}
+			synctest.Wait()
+			wantErr(t, "Release", first.Release(ctx), nil)
+			waiters.Wait()
+			if steps := int(db.Stats().Operations); steps != want {
+				t.Errorf("with checks %v, %d steps; want %d", check, steps, want)
+			}
 		})
 	}
 }
@@ -182,11 +161,11 @@ func TestHotLockDoesNotStarveAnotherProcess(t *testing.T) {
 	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		var inside, last, grants atomic.Int64
-		hold := func(_ context.Context, l locks.Lease) error {
+		var inside, grants atomic.Int64
+		hold := func(context.Context, locks.Lease) error {
 			defer inside.Add(-1)
-			if n, before := inside.Add(1), last.Swap(l.Token()); n != 1 || before >= l.Token() {
-				t.Errorf("%d holders; token %d after %d", n, l.Token(), before)
+			if n := inside.Add(1); n != 1 {
+				t.Errorf("%d holders", n)
 			}
 			grants.Add(1)
 			return nil

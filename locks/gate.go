@@ -101,7 +101,7 @@ func (c *claim) atMost(n int, from, to tyke.Bound) tyke.Action {
 // seize takes the lock if it is vacant and nobody waits.
 func (c *claim) seize() tyke.Action {
 	if c.limit == exclusive {
-		return tyke.Atomic(c.entries.MustNotExist(), c.occupy())
+		return c.occupy(c.entries.MustNotExist())
 	}
 	return tyke.Atomic(
 		c.atMost(0, owning.floor(), tyke.Bound{}),
@@ -111,15 +111,11 @@ func (c *claim) seize() tyke.Action {
 	)
 }
 
-// occupy is a grant that leaves no other entry, so the key may end with this one.
-func (c *claim) occupy() tyke.Action {
-	return tyke.Atomic(c.entries.AddFromNow(c.name, time.Duration(c.band())+c.term), c.entries.Expire(c.term), c.stamp())
+// occupy is a grant after what leaves no other entry, so the key may end with this one.
+func (c *claim) occupy(first tyke.Op) tyke.Action {
+	return tyke.Atomic(first, c.entries.AddFromNow(c.name, time.Duration(c.band())+c.term), c.entries.Expire(c.term))
 }
 
-func (c *claim) grant() tyke.Action { return tyke.Atomic(c.enter(c.name, c.band()), c.stamp()) }
-
-// stamp reads the time of a grant. Steps on one key read rising times, which makes
-// it a fencing token that needs no key of its own.
-func (c *claim) stamp() tyke.Op { return tyke.Now(c.entries).Into(&c.stamped) }
+func (c *claim) grant() tyke.Action { return c.enter(c.name, c.band()) }
 
 func (c *claim) blame(cause error) error { return &tyke.Error{Key: c.entries.Key(), Err: cause} }

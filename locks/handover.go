@@ -28,26 +28,20 @@ func (c *claim) leave(ctx context.Context) (found bool, err error) {
 }
 
 // bequeath gives next the entry of c as it is, without I/O, if that is safe: the
-// server has just confirmed it, no check by c can still be on its way, and there
-// is a token left between that of c and the entry's stamp.
+// server has just confirmed it, and no check by c can still be on its way.
 func (c *claim) bequeath(next *claim) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.checked || next.limit != exclusive || c.token >= c.stamped.UnixMicro() ||
-		time.Since(c.renewed) > streak || !errors.Is(context.Cause(c.ctx), ErrReleased) {
+	if c.checked || next.limit != exclusive || time.Since(c.renewed) > streak || !errors.Is(context.Cause(c.ctx), ErrReleased) {
 		return false
 	}
-	next.name, next.renewed, next.stamped, next.token = c.name, c.renewed, c.stamped, c.token+1
+	next.name, next.renewed, next.granted = c.name, c.renewed, true
 	return true
 }
 
-// handOver replaces the entry of c with that of next, in one step, if there is no
-// other. Nobody else had the lock in between, so all tokens since that of c are unused.
+// handOver replaces the entry of c with that of next, in one step, if there is no other.
 func (c *claim) handOver(ctx context.Context, next *claim) bool {
 	e := c.entries
-	handed, _ := next.attempt(ctx, tyke.Atomic(e.MustContain(c.name), tyke.MustCount(e.Len(), 1, 1), next.occupy(), e.Remove(c.name)))
-	if handed {
-		next.token = c.token + 1
-	}
+	handed, _ := next.attempt(ctx, tyke.Atomic(next.occupy(tyke.Atomic(e.MustContain(c.name), tyke.MustCount(e.Len(), 1, 1))), e.Remove(c.name)))
 	return handed
 }

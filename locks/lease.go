@@ -1,7 +1,6 @@
 package locks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +17,7 @@ type Lease struct{ claim *claim }
 
 // leaseState is what a claim needs once it is granted.
 type leaseState struct {
-	token    int64
-	stamped  time.Time // the server's time when it made the entry; no token is above it
-	checked  bool      // a step may hold a check of the entry; under mu
+	checked  bool // a step may hold a check of the entry; under mu
 	ctx      context.Context
 	released atomic.Bool
 
@@ -28,16 +25,6 @@ type leaseState struct {
 	renewed             time.Time // by this process's clock, when the latest grant or renewal was sent
 	cancel, cancelInner context.CancelCauseFunc
 	timer               *time.Timer
-}
-
-// Token returns the fencing token. It is higher than that of every earlier grant of
-// this lock, unless the server's clock was set back. Give it to an outside system,
-// which then refuses requests with a lower one.
-func (l Lease) Token() int64 {
-	if l.claim == nil {
-		return 0
-	}
-	return l.claim.token
 }
 
 // Context ends when the lease does, with [ErrLost] or [ErrReleased] as its cause. If
@@ -55,10 +42,10 @@ var ended = func() context.Context {
 	return ctx
 }()
 
-// Check stops its atomic step with [ErrLost] or [ErrReleased] once the lease has
+// MustHold stops its atomic step with [ErrLost] or [ErrReleased] once the lease has
 // ended. The server judges it, so it holds even for a holder that was paused. On a
 // Cluster, the step's keys must share the lock's slot.
-func (l Lease) Check() tyke.Action {
+func (l Lease) MustHold() tyke.Action {
 	return tyke.Transact(func(context.Context, tyke.Reader) (tyke.Op, error) {
 		c := l.claim
 		if c == nil {
@@ -102,7 +89,6 @@ func (c *claim) hold(ctx context.Context, wait bool) (Lease, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.token = cmp.Or(c.token, c.stamped.UnixMicro())
 	c.ctx, c.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.timer = time.AfterFunc(time.Until(c.renewed.Add(c.term/3)), c.renew)
 	return Lease{c}, nil

@@ -24,6 +24,7 @@ var (
 	brief = tyke.Key[locks.RWMutex](app, "brief", locks.LeaseTime(shortLease))
 	rw    = tyke.Key[locks.RWMutex](app, "rw")
 	three = tyke.Key[locks.Semaphore](app, "three", locks.Permits(3))
+	fence = tyke.Key[locks.Fence](tyke.NewSchema("elsewhere"), "fence") // on another Cluster slot
 	owner = tyke.Key[tyke.Value[int64]](app, "owner")
 
 	// stored shows what a lock's key holds.
@@ -79,10 +80,11 @@ func TestMutexExcludesAndTokensRise(t *testing.T) {
 	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {
 		var inside, last atomic.Int64
 		race(t, data, func(db *tyke.DB, _ int) error {
-			return mutex.With(t.Context(), db, func(_ context.Context, l locks.Lease) error {
+			return mutex.With(t.Context(), db, func(ctx context.Context, l locks.Lease) error {
 				defer inside.Add(-1)
-				if n, before := inside.Add(1), last.Swap(l.Token()); n != 1 || before >= l.Token() {
-					return fmt.Errorf("%d holders; token %d after %d", n, l.Token(), before)
+				token := must(l.Token(ctx, fence))
+				if n, before := inside.Add(1), last.Swap(token); n != 1 || before >= token {
+					return fmt.Errorf("%d holders; token %d after %d", n, token, before)
 				}
 				time.Sleep(100 * time.Microsecond)
 				return nil
@@ -92,6 +94,37 @@ func TestMutexExcludesAndTokensRise(t *testing.T) {
 			t.Error("an unused lock left its key")
 		}
 	})
+}
+
+func TestTokensOutlastTheClockAndTheData(t *testing.T) {
+	for _, options := range [][]tyke.Option{nil, {tyke.EnforceSlots()}} {
+		var offset atomic.Int64
+		ctx, clock := t.Context(), tyke.Clock(func() time.Time { return time.Now().Add(time.Duration(offset.Load())) })
+		db := must(tyke.Open(ctx, "mem:", append(options, clock)...))
+		defer db.Close()
+		var last int64
+		rises := func(when string) {
+			lease := must(mutex.Acquire(ctx, db))
+			defer lease.Release(ctx)
+			token := must(lease.Token(ctx, fence))
+			if token <= last {
+				t.Errorf("%s, the token %d came after %d", when, token, last)
+			}
+			last = token
+		}
+		rises("at first")
+		offset.Store(int64(-24 * time.Hour))
+		rises("with the clock set back")
+		offset.Store(int64(time.Second))
+		must(stored(fence.Key()).Delete().Do(ctx, db))
+		rises("with the fence lost")
+
+		lease := must(mutex.Acquire(ctx, db))
+		must(stored(mutex.Key()).Delete().Do(ctx, db))
+		_, err := lease.Token(ctx, fence)
+		wantErr(t, "a token without the lock", err, locks.ErrLost)
+		wantErr(t, "Release", lease.Release(ctx), locks.ErrLost)
+	}
 }
 
 func TestReadersAndPermits(t *testing.T) {
@@ -174,8 +207,8 @@ func TestReleaseAndCancellation(t *testing.T) {
 		ctx = t.Context()
 		next := must(mutex.Try(ctx, db))
 		wantErr(t, "a second Release", lease.Release(ctx), locks.ErrReleased)
-		wantErr(t, "the old lease's check", lease.Check().Do(ctx, db), locks.ErrReleased)
-		wantErr(t, "the new lease's check", next.Check().Do(ctx, db), nil)
+		wantErr(t, "the old lease's check", lease.MustHold().Do(ctx, db), locks.ErrReleased)
+		wantErr(t, "the new lease's check", next.MustHold().Do(ctx, db), nil)
 		wantErr(t, "Release", next.Release(ctx), nil)
 
 		func() {
@@ -192,10 +225,10 @@ func TestLeaseRenewsUntilItIsLost(t *testing.T) {
 		db := data.Open(t)
 		err := brief.With(t.Context(), db, func(ctx context.Context, l locks.Lease) error {
 			time.Sleep(shortLease * 3 / 2)
-			wantErr(t, "a check after the first term", l.Check().Do(ctx, db), nil)
+			wantErr(t, "a check after the first term", l.MustHold().Do(ctx, db), nil)
 
 			must(stored(brief.Key()).Delete().Do(ctx, db))
-			wantErr(t, "a guarded write", tyke.Atomic(l.Check(), owner.Set(1)).Do(t.Context(), db), locks.ErrLost)
+			wantErr(t, "a guarded write", tyke.Atomic(l.MustHold(), owner.Set(1)).Do(t.Context(), db), locks.ErrLost)
 			<-ctx.Done()
 			wantErr(t, "the cause", context.Cause(ctx), locks.ErrLost)
 			return nil
@@ -228,13 +261,19 @@ func TestStoredFormat(t *testing.T) {
 	db := must(tyke.Open(t.Context(), "mem:", tyke.Clock(func() time.Time { return now })))
 	defer db.Close()
 	ctx, cancel := context.WithCancel(t.Context())
-	defer must(mutex.Acquire(ctx, db)).Release(ctx)
+	held := must(mutex.Acquire(ctx, db))
+	defer held.Release(ctx)
 	defer must(rw.AcquireRead(ctx, db)).Release(ctx)
 	var waiter sync.WaitGroup
 	defer waiter.Wait()
 	defer cancel()
 	waiter.Go(func() { _, _ = rw.Acquire(ctx, db) })
 	awaitEntries(t, db, rw, 2)
+
+	token := must(held.Token(ctx, fence))
+	if got := must(stored(fence.Key()).Get().Do(ctx, db)); !slices.Equal(got, []tyke.Scored[string]{{Member: "token", Score: float64(token)}}) {
+		t.Errorf("after the token %d, the fence holds %v", token, got)
+	}
 
 	var got []string
 	for _, lock := range []tyke.Shape{mutex, rw} {

@@ -45,10 +45,14 @@ func holdAsProcess(url, prefix string) {
 	db := must(tyke.Open(ctx, url, tyke.Prefix(prefix)))
 	for !orphaned.Load() {
 		_ = contested.With(ctx, db, func(_ context.Context, l locks.Lease) error {
+			token, err := l.Token(ctx, fence)
+			if err != nil {
+				return err
+			}
 			// A careless holder: it ignores its context, and goes on after errors.
-			check := l.Check()
+			check := l.MustHold()
 			for range 20 {
-				_ = tyke.Atomic(check, writes.PushBack(l.Token()), holderPID.Set(os.Getpid())).Do(ctx, db)
+				_ = tyke.Atomic(check, writes.PushBack(token), holderPID.Set(os.Getpid())).Do(ctx, db)
 				time.Sleep(2 * time.Millisecond)
 			}
 			return nil

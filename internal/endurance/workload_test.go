@@ -199,7 +199,7 @@ var activities = map[string]activity{
 		).Do(ctx, db)
 	},
 	"locks": func(ctx context.Context, db *tyke.DB, n int) error {
-		guarded := func(ctx context.Context, lease locks.Lease) error { return lease.Check().Do(ctx, db) }
+		guarded := func(ctx context.Context, lease locks.Lease) error { return lease.MustHold().Do(ctx, db) }
 		return together(2, func(i int) error {
 			switch {
 			case n%2 == 0:

@@ -19,7 +19,7 @@ var layers = [][]string{
 }
 
 // onPublicAPI are the packages that are written as a user's library would be.
-var onPublicAPI = []string{"documents", "objects", "locks", "jobs", "internal/partition"}
+var onPublicAPI = []string{"documents", "objects", "locks", "jobs", "internal/partition", "internal/linger"}
 
 // optional maps a dependency to the only public packages that may link it.
 var optional = map[string][]string{

@@ -25,7 +25,7 @@ func dropped[O tyke.Op](ctx context.Context, r tyke.Reader, lease locks.Lease, b
 	build()                                // want "never run"
 	Users.Delete(1)                        // want "never run"
 	Questions.At(1).Title.Set("How?")      // want "never run"
-	lease.Check()                          // want "never run"
+	lease.MustHold()                       // want "never run"
 	Welcome.Enqueue(1)                     // want "never run"
 	edit(ctx, r)                           // want "never run"
 	_ = Views.Delete()                     // want "never run"
