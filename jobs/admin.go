@@ -2,20 +2,19 @@ package jobs
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tyke-kv/tyke"
 )
 
 // Counts holds the number of jobs in each state.
-type Counts struct{ Scheduled, Ready, Running, Done, Cancelled, Dead int }
+type Counts struct{ Scheduled, Ready, Running, Done, Canceled, Dead int }
 
 // Counts returns how many jobs are in each state, in constant time.
 func (q Admin) Counts() tyke.Query[Counts] {
 	return tyke.Gather(func(c *Counts) []tyke.ReadOp {
 		return []tyke.ReadOp{
 			q.scheduled.Len().Into(&c.Scheduled), q.ready.Len().Into(&c.Ready), q.running.Len().Into(&c.Running),
-			q.done.Len().Into(&c.Done), q.cancelled.Len().Into(&c.Cancelled), q.dead.Len().Into(&c.Dead),
+			q.done.Len().Into(&c.Done), q.canceled.Len().Into(&c.Canceled), q.dead.Len().Into(&c.Dead),
 		}
 	})
 }
@@ -46,40 +45,19 @@ func (q Admin) Get(id ID) tyke.Query[Job] {
 		if f.state == "" {
 			return Job{}, q.blameJob(id, tyke.ErrNotFound)
 		}
-		job := f.describe(id, f.state)
-		if f.state == Scheduled {
-			job.Due = timeOf(f.score)
-		} else if f.state.ended() {
-			job.Expires = timeOf(f.score)
-		}
-		return job, nil
+		return f.job(id), nil
 	})
 }
 
-// List describes up to limit jobs in a state, after the first skip. Waiting jobs
-// come in the order in which they will run, and ended ones by when they expire.
-// It takes two round trips, and leaves out a job that moves on between them.
-func (q Admin) List(ctx context.Context, db *tyke.DB, state State, skip, limit int) ([]Job, error) {
-	if !slices.Contains(states[:], state) {
-		return nil, q.blame(invalid("no state is named %.40q", state))
-	}
-	ids, err := q.index(state).Range(tyke.Range{}.Skip(skip).Limit(limit)).Do(ctx, db)
-	if err != nil {
-		return nil, err
-	}
-	jobs, err := tyke.Each(ids, func(id ID) tyke.Query[Job] { return q.Get(id).Or(Job{}) }).Do(ctx, db)
-	return slices.DeleteFunc(jobs, func(j Job) bool { return j.State != state }), err
-}
-
 // Cancel ends a job for good, and reports whether it had yet to end. If the job is
-// running, its handler's context is cancelled, and what the handler returns or
-// gives to [OnSuccess] is dropped. It takes two round trips, as Retry and Delete do.
+// running, its handler's context is canceled, and what the handler returns or
+// gives to [OnSuccess] is dropped. It takes two round trips, as Retry and Remove do.
 func (q Admin) Cancel(id ID) tyke.Command[bool] {
 	return q.change(id, func(f found) tyke.Op {
 		if f.state.ended() {
 			return nil
 		}
-		return tyke.Atomic(q.withdraw(id, f.state), q.end(Cancelled, job{id, f.record}))
+		return tyke.Atomic(q.withdraw(id, f.state), q.end(Canceled, job{id, f.record}))
 	})
 }
 
@@ -92,20 +70,20 @@ func (q Admin) Retry(id ID) tyke.Command[bool] {
 		}
 		var free tyke.Action
 		if f.Unique != "" {
-			free = q.holder(&f.record).MustNotExist().Else(q.blameJob(id, ErrDuplicate))
+			free = q.unique.At(f.uniqueKey()).MustNotExist().Else(q.blameJob(id, ErrDuplicate))
 		}
 		f.State, f.history = "", history{}
 		return tyke.Atomic(free, q.dead.Remove(id), q.ended.Remove(id), tyke.Atomic(q.insert(id, &f.record, &request{})...))
 	})
 }
 
-// Delete removes every trace of a job, and reports whether there was one. A
+// Remove removes every trace of a job, and reports whether there was one. A
 // running job is stopped as by Cancel.
-func (q Admin) Delete(id ID) tyke.Command[bool] {
+func (q Admin) Remove(id ID) tyke.Command[bool] {
 	return q.change(id, func(f found) tyke.Op {
 		ops := []tyke.Op{q.withdraw(id, f.state), q.live.Remove(id), q.ended.Remove(id)}
-		if !f.state.ended() && f.Unique != "" {
-			ops = append(ops, q.holder(&f.record).Delete())
+		if !f.state.ended() {
+			ops = append(ops, q.leaveTurns(job{id, f.record}))
 		}
 		return tyke.Atomic(ops...)
 	})
@@ -131,7 +109,7 @@ func (q *Admin) withdraw(id ID, state State) tyke.Op {
 	return q.index(state).Remove(id)
 }
 
-var states = [...]State{Scheduled, Ready, Running, Done, Cancelled, Dead}
+var states = [...]State{Scheduled, Ready, Running, Done, Canceled, Dead}
 
 // found is a job's record, and its place in the set of its state, which is "" if
 // there is no such job.
@@ -139,6 +117,16 @@ type found struct {
 	record
 	state State
 	score float64
+}
+
+func (f found) job(id ID) Job {
+	job := f.describe(id, f.state)
+	if f.state == Scheduled && f.score != parked {
+		job.Due = timeOf(f.score)
+	} else if f.state.ended() {
+		job.Expires = timeOf(f.score)
+	}
+	return job
 }
 
 func (q *Admin) find(id ID) tyke.Query[found] {
@@ -163,6 +151,6 @@ func (q *Admin) find(id ID) tyke.Query[found] {
 	})
 }
 
-// Destroy deletes the queue with all its jobs, and reports whether it held anything.
+// Delete deletes the queue with all its jobs, and reports whether it held anything.
 // Stop its workers first.
-func (q Admin) Destroy() tyke.Command[bool] { return tyke.Inside(q.composite).Delete() }
+func (q Admin) Delete() tyke.Command[bool] { return tyke.Inside(q.composite).Delete() }

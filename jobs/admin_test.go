@@ -16,9 +16,7 @@ var admin = tyke.Key[jobs.Admin](tyke.NewSchema("{app}"), "q")
 
 func (f *fixture) list(state jobs.State) []jobs.Job {
 	f.Helper()
-	list, err := admin.List(f.ctx, f.db, state, 0, 100)
-	f.ok(err)
-	return list
+	return get(f, admin.Page(state, "", 100)).Items
 }
 
 func TestInspection(t *testing.T) {
@@ -33,11 +31,11 @@ func TestInspection(t *testing.T) {
 		tickets[jobs.Running] = f.enqueue("running")
 		f.work(g.run, jobs.Concurrency(1))
 		receive(f, g.started)
-		tickets[jobs.Ready], tickets[jobs.Cancelled] = f.enqueue("ready"), f.enqueue("cancelled")
+		tickets[jobs.Ready], tickets[jobs.Canceled] = f.enqueue("ready"), f.enqueue("canceled")
 		tickets[jobs.Scheduled] = f.enqueue("scheduled", jobs.After(time.Hour))
-		f.do(admin.Cancel(tickets[jobs.Cancelled].ID))
+		f.do(admin.Cancel(tickets[jobs.Canceled].ID))
 
-		equal(f, get(f, admin.Counts()), jobs.Counts{Scheduled: 1, Ready: 1, Running: 1, Done: 1, Cancelled: 1, Dead: 1})
+		equal(f, get(f, admin.Counts()), jobs.Counts{Scheduled: 1, Ready: 1, Running: 1, Done: 1, Canceled: 1, Dead: 1})
 		for state, ticket := range tickets {
 			job := get(f, admin.Get(ticket.ID))
 			if job.State != state || job.Kind != "task" || job.Args+job.Result != string(state) || job.Enqueued.Before(began) {
@@ -50,13 +48,12 @@ func TestInspection(t *testing.T) {
 			f.Errorf("the workers are %+v", workers)
 		}
 		f.fill(0, 5)
-		page, err := admin.List(f.ctx, f.db, jobs.Ready, 2, 2)
-		f.ok(err)
+		page := get(f, admin.Page(jobs.Ready, get(f, admin.Page(jobs.Ready, "", 2)).Next, 2)).Items
 		equal(f, page[0].Args+page[1].Args, "12")
 
 		for _, ticket := range tickets {
-			equal(f, run(f, admin.Delete(ticket.ID)), true)
-			equal(f, run(f, admin.Delete(ticket.ID)), false)
+			equal(f, run(f, admin.Remove(ticket.ID)), true)
+			equal(f, run(f, admin.Remove(ticket.ID)), false)
 		}
 		f.is(receive(f, g.causes), jobs.ErrLost)
 	})
@@ -80,7 +77,7 @@ func TestCancelIsFinal(t *testing.T) {
 		ready, later := f.enqueue("ready"), f.enqueue("later", jobs.After(time.Hour))
 		f.do(admin.Cancel(ready.ID), admin.Cancel(later.ID))
 
-		// These handlers claim success, or ask for a retry, after they were cancelled.
+		// These handlers claim success, or ask for a retry, after they were canceled.
 		g := newGate()
 		stop := f.work(func(ctx context.Context, arg string) (string, error) {
 			_, err := g.run(ctx, arg)
@@ -92,12 +89,12 @@ func TestCancelIsFinal(t *testing.T) {
 		for _, ticket := range []jobs.Ticket[string]{f.enqueue("succeeds"), f.enqueue("fails")} {
 			f.eventually("both run", func() bool { return len(g.started) == 2 })
 			equal(f, run(f, admin.Cancel(ticket.ID)), true)
-			f.is(receive(f, g.causes), jobs.ErrCancelled)
-			f.awaitError(ticket, jobs.ErrCancelled)
+			f.is(receive(f, g.causes), jobs.ErrCanceled)
+			f.awaitError(ticket, jobs.ErrCanceled)
 		}
 		f.ok(stop())
 		equal(f, run(f, admin.Cancel(ready.ID)) || run(f, admin.Retry(ready.ID)) || run(f, admin.Cancel("none")), false)
-		equal(f, f.counts(), jobs.Counts{Cancelled: 4})
+		equal(f, f.counts(), jobs.Counts{Canceled: 4})
 		equal(f, get(f, effects.Len()), 0)
 	})
 }
@@ -110,7 +107,7 @@ func TestCancelledJobDoesNotHoldUpItsBatch(t *testing.T) {
 		f.eventually("all run", func() bool { return len(g.started) == 20 })
 		f.do(admin.Cancel(f.list(jobs.Running)[10].ID))
 		close(g.open)
-		f.eventually("the rest are done", func() bool { return f.counts() == jobs.Counts{Done: 19, Cancelled: 1} })
+		f.eventually("the rest are done", func() bool { return f.counts() == jobs.Counts{Done: 19, Canceled: 1} })
 		equal(f, len(g.started), 20)
 	})
 }
@@ -136,6 +133,14 @@ func TestDeadLetters(t *testing.T) {
 	})
 }
 
+func TestDeadJobsAreKeptHoweverMany(t *testing.T) {
+	const n = 10_100
+	f, _ := atTime(t, time.Now())
+	f.do(tyke.ForEach(make([]string, n), func(arg string) tyke.Op { return task.Enqueue(arg, jobs.Attempts(1)) }))
+	f.drain(boom, jobs.Concurrency(100))
+	equal(f, f.counts(), jobs.Counts{Dead: n})
+}
+
 func TestIdleQueueStoresNothing(t *testing.T) {
 	f, clock := atTime(t, time.Now())
 	f.fill(0, 1500)
@@ -154,7 +159,7 @@ func TestIdleQueueStoresNothing(t *testing.T) {
 	clock.advance(91 * 24 * time.Hour)
 	f.drain(echo)
 	f.awaitError(kept, tyke.ErrNotFound)
-	equal(f, run(f, queue.Destroy()), false)
+	equal(f, run(f, queue.Delete()), false)
 }
 
 func TestQueueHasNoKeyOperations(t *testing.T) {

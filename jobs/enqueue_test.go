@@ -2,12 +2,14 @@ package jobs_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -87,10 +89,10 @@ func TestUnique(t *testing.T) {
 		equal(f, f.job(held).Args, "a")
 
 		for name, end := range map[string]func(){
-			"done":      func() { f.drain(echo) },
-			"dead":      func() { f.drain(func(context.Context, string) (string, error) { return "", jobs.Permanent(errBoom) }) },
-			"cancelled": func() { f.do(queue.Cancel(held.ID)) },
-			"deleted":   func() { f.do(queue.Delete(held.ID)) },
+			"done":     func() { f.drain(echo) },
+			"dead":     func() { f.drain(func(context.Context, string) (string, error) { return "", jobs.Permanent(errBoom) }) },
+			"canceled": func() { f.do(queue.Cancel(held.ID)) },
+			"deleted":  func() { f.do(queue.Remove(held.ID)) },
 		} {
 			end()
 			var twin jobs.Ticket[string]
@@ -101,6 +103,59 @@ func TestUnique(t *testing.T) {
 		}
 		other := jobs.Define(declare(), "other", handler.run)
 		equal(f, run(f, other.Enqueue("a", jobs.Unique(key))).Duplicate, false)
+	})
+}
+
+func TestDuplicateOfARunningJobRunsAfterIt(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		g, key := newGate(), jobs.Unique("7")
+		first := f.enqueue("first", key)
+		f.work(g.run)
+		receive(f, g.started)
+
+		dropped := f.enqueue("dropped", key)
+		f.do(queue.Cancel(dropped.ID))
+		second := f.enqueue("second", key)
+		equal(f, dropped.Duplicate || second.Duplicate, false)
+		equal(f, f.enqueue("third", key), jobs.Ticket[string]{ID: second.ID, Duplicate: true})
+		equal(f, f.job(second).Due, time.Time{})
+		f.enqueue("bystander", jobs.After(time.Millisecond))
+		equal(f, receive(f, g.started), "bystander")
+		equal(f, f.counts(), jobs.Counts{Scheduled: 1, Running: 2, Canceled: 1})
+
+		f.do(queue.Remove(first.ID))
+		equal(f, receive(f, g.started), "second")
+		later := f.enqueue("later", key, jobs.After(time.Hour))
+		close(g.open)
+		f.await(second)
+		equal(f, time.Until(f.job(later).Due).Round(time.Hour), time.Hour)
+		equal(f, f.enqueue("", key).ID, later.ID)
+	})
+}
+
+func TestUniqueJobsMissNoChange(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		const changes = 40
+		var inside [3]atomic.Int32
+		f.work(func(ctx context.Context, key string) (string, error) {
+			defer inside[len(key)].Add(-1)
+			if inside[len(key)].Add(1) > 1 {
+				f.Errorf("two jobs with the key %q ran at once", key)
+			}
+			seen, err := effects.At(key).Get().Do(ctx, f.db)
+			time.Sleep(time.Millisecond)
+			return "", errors.Join(err, effects.At("seen "+key).Set(seen).Do(ctx, f.db))
+		})
+		keys := []string{"a", "bb"}
+		for range changes {
+			f.do(tyke.ForEach(keys, func(key string) tyke.Op {
+				return tyke.Atomic(effects.At(key).Incr(1), task.Enqueue(key, jobs.Unique(key)))
+			}))
+		}
+		f.eventually("all are done", func() bool { c := f.counts(); return c.Scheduled+c.Ready+c.Running == 0 })
+		for _, key := range keys {
+			equal(f, get(f, effects.At("seen "+key).Get()), changes)
+		}
 	})
 }
 
@@ -141,13 +196,38 @@ func TestCall(t *testing.T) {
 		}
 		callers.Wait()
 		_, err = task.Call(f.ctx, f.db, "bad")
-		f.is(err, jobs.ErrFailed)
+		f.is(err, jobs.ErrDead)
 		equal(f, strings.HasSuffix(err.Error(), ": boom"), true)
 		equal(f, f.list(jobs.Dead)[0].Failures, 1)
+		equal(f, time.Until(f.list(jobs.Dead)[0].Expires) < time.Hour, true)
 
 		f.ok(stop())
 		_, err = task.Call(f.ctx, f.db, "a", jobs.NeedWorker())
 		f.is(err, jobs.ErrNoWorker)
+	})
+}
+
+func TestCallTakesItsJobAlong(t *testing.T) {
+	everywhere(t, func(f *fixture) {
+		giveUp := func(when jobs.Counts, options ...jobs.Option) {
+			ctx, cancel := context.WithCancel(f.ctx)
+			defer cancel()
+			outcome := make(chan error)
+			go func() {
+				_, err := task.Call(ctx, f.db, "", options...)
+				outcome <- err
+			}()
+			f.eventually("the job is there", func() bool { return f.counts() == when })
+			cancel()
+			f.is(receive(f, outcome), context.Canceled)
+		}
+		giveUp(jobs.Counts{Ready: 1})
+		g := newGate()
+		f.work(g.run)
+		giveUp(jobs.Counts{Running: 1, Canceled: 1})
+		f.eventually("it is canceled", func() bool { return f.counts() == jobs.Counts{Canceled: 2} })
+		giveUp(jobs.Counts{Running: 1, Canceled: 2}, jobs.Unique("shared"))
+		equal(f, f.counts(), jobs.Counts{Running: 1, Canceled: 2})
 	})
 }
 
@@ -168,7 +248,7 @@ func TestAwait(t *testing.T) {
 		}
 		_, err := task.Await(soon, f.db, ticket)
 		f.is(err, context.DeadlineExceeded)
-		f.do(queue.Delete(deleted.ID))
+		f.do(queue.Remove(deleted.ID))
 		equal(f, strings.HasSuffix(receive(f, outcomes), "not found"), true)
 		f.drain(echo)
 		equal(f, receive(f, outcomes), "a<nil>")
@@ -204,8 +284,6 @@ func TestBadInputIsRefused(t *testing.T) {
 	f.is(jobs.Queue[handler]{}.Work(f.ctx, f.db, echo), tyke.ErrInvalid)
 	f.is(tyke.Key[jobs.Queue[error]](tyke.NewSchema(""), "q").Work(f.ctx, f.db, nil), tyke.ErrInvalid)
 	f.is(jobs.OnSuccess(f.ctx, effects.Delete()), tyke.ErrInvalid)
-	_, err = queue.List(f.ctx, f.db, "asleep", 0, 1)
-	f.is(err, tyke.ErrInvalid)
 }
 
 func TestMistakesPanicAtDeclaration(t *testing.T) {
@@ -264,10 +342,11 @@ func TestFamilyOfQueues(t *testing.T) {
 	f, _ := atTime(t, time.Now())
 	tenant := tyke.Key1[string, jobs.Queue[handler]](tyke.NewSchema("app"), "jobs:<tenant>")
 	kind := jobs.Define(tenant(""), "task", handler.run)
-	f.do(kind.In(tenant("a").Admin).Enqueue(""), kind.In(tenant("b").Admin).Enqueue(""))
+	f.do(kind.In(tenant("a")).Enqueue(""), kind.In(tenant("b")).Enqueue(""))
 	f.ok(tenant("a").Drain(f.ctx, f.db, echo))
 	equal(f, get(f, tenant("a").Counts()), jobs.Counts{Done: 1})
 	equal(f, get(f, tenant("b").Counts()), jobs.Counts{Ready: 1})
+	f.is(tyke.Atomic(kind.In(queue).Enqueue("")).Do(f.ctx, f.db), tyke.ErrInvalid)
 }
 
 type member struct {

@@ -9,19 +9,19 @@ import (
 )
 
 var (
-	// ErrFailed means that an awaited job is in the dead letters. The error's text
+	// ErrDead means that an awaited job is [Dead]. The error's text
 	// ends with that of the handler's last error.
-	ErrFailed = errors.New("failed")
-	// ErrCancelled means that a job was cancelled. It is also the cause of its
-	// handler's context.
-	ErrCancelled = errors.New("cancelled")
+	ErrDead = errors.New("dead")
+	// ErrCanceled means that a job was canceled. It is also the cause of its
+	// handler's context. It is no [context.Canceled], which is about the caller's own.
+	ErrCanceled = errors.New("canceled")
 	// ErrNoWorker means that a job with [NeedWorker] was refused.
 	ErrNoWorker = errors.New("no worker is alive")
 	// ErrDuplicate means that [Admin.Retry] found the job's [Unique] key taken.
 	ErrDuplicate = errors.New("another job has the unique key")
 
 	// ErrLost is the cause of a handler's context when its worker no longer holds
-	// the job: the lease ran out, or the job was deleted.
+	// the job: the lease ran out, or the job was removed.
 	ErrLost = errors.New("the worker lost the job")
 	// ErrShutdown is the cause of a handler's context when its [Grace] is over.
 	ErrShutdown = errors.New("the worker is shutting down")

@@ -118,11 +118,10 @@ func ExampleAdmin() {
 	check(Mail.Drain(ctx, db, printer{}, quiet))
 
 	mail := tyke.Key[jobs.Admin](tyke.NewSchema("app"), "mail")
-	dead, err := mail.List(ctx, db, jobs.Dead, 0, 100)
-	check(err)
-	for _, job := range dead {
+	for job, err := range mail.Scan(ctx, db, jobs.Dead) {
+		check(err)
 		fmt.Println(job.Kind, job.Args, job.Error)
-		_, err := mail.Retry(job.ID).Do(ctx, db)
+		_, err = mail.Retry(job.ID).Do(ctx, db)
 		check(err)
 	}
 
@@ -130,5 +129,5 @@ func ExampleAdmin() {
 	fmt.Printf("%+v %v\n", counts, err)
 	// Output:
 	// welcome -1 no such user
-	// {Scheduled:0 Ready:1 Running:0 Done:0 Cancelled:0 Dead:0} <nil>
+	// {Scheduled:0 Ready:1 Running:0 Done:0 Canceled:0 Dead:0} <nil>
 }

@@ -78,7 +78,7 @@ func TestLostAcknowledgement(t *testing.T) {
 			f.await(f.enqueue(when))
 			f.await(f.enqueue(when + "writes"))
 			equal(f, get(f, effects.At(when+"writes").Get()), 1)
-			f.awaitError(f.enqueue(when+"fails"), jobs.ErrFailed)
+			f.awaitError(f.enqueue(when+"fails"), jobs.ErrDead)
 		}
 		f.ok(stop())
 		for range 9 {
@@ -254,7 +254,7 @@ func TestFullServerIsDrained(t *testing.T) {
 		return arg, nil
 	})
 	f.eventually("only the jobs that need memory are left", func() bool {
-		return f.counts() == jobs.Counts{Running: 2, Done: 50, Cancelled: 1, Dead: 1}
+		return f.counts() == jobs.Counts{Running: 2, Done: 50, Canceled: 1, Dead: 1}
 	})
 	limit("0")
 	f.await(writes)

@@ -196,7 +196,7 @@ func (f *fixture) order() (args string) {
 	return args
 }
 
-// A gate is a handler that reports its start, and runs until it is opened or cancelled.
+// A gate is a handler that reports its start, and runs until it is opened or canceled.
 type gate struct {
 	started chan string
 	open    chan struct{}

@@ -29,15 +29,15 @@ type State string
 
 // The states. A job has ended in the last three.
 const (
-	Scheduled State = "scheduled" // waiting for its time, or for a retry
+	Scheduled State = "scheduled" // waiting for its time, a retry or its [Unique] key
 	Ready     State = "ready"     // waiting for a worker
 	Running   State = "running"
 	Done      State = "done"
-	Cancelled State = "cancelled"
+	Canceled  State = "canceled"
 	Dead      State = "dead" // given up on, until [Admin.Retry]
 )
 
-func (s State) ended() bool { return s == Done || s == Cancelled || s == Dead }
+func (s State) ended() bool { return s == Done || s == Canceled || s == Dead }
 
 // A Job describes one job, without its types.
 type Job struct {
@@ -54,7 +54,7 @@ type Job struct {
 
 	Enqueued time.Time // by the clock of the process that did it
 	Tick     time.Time // of the [Schedule] that made the job, if one did
-	Due      time.Time // while it is Scheduled
+	Due      time.Time // while it is Scheduled, unless it waits for a job with its [Unique] key
 	Expires  time.Time // once it has ended
 }
 

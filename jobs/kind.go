@@ -11,23 +11,25 @@ import (
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/codec"
+	"github.com/tyke-kv/tyke/internal/linger"
 )
 
-// A Kind is a kind of job, with arguments of type A and a result of type R. Both
-// are stored as a [tyke.Value] of the queue's schema would be, in up to 1 MiB each.
-type Kind[A, R any] struct {
+// A Kind is a kind of job that an H handles, with arguments of type A and a result
+// of type R. Both are stored as a [tyke.Value] of the queue's schema would be, in up to 1 MiB each.
+type Kind[H, A, R any] struct {
 	queue     *Admin
 	name      string
 	args      codec.Codec[A]
 	result    codec.Codec[R]
 	defaults  request
 	schedules *sync.Map
+	stray     bool // queue is of another declaration
 }
 
 // A Ticket leads to a job's result. It can be stored or sent, or made from an ID.
 type Ticket[R any] struct {
 	ID ID
-	// Duplicate means that the job was there already, under the same [Unique] key.
+	// Duplicate means that the job was waiting already, under the same [Unique] key.
 	Duplicate bool
 }
 
@@ -36,7 +38,7 @@ var validName = regexp.MustCompile(`^[-\w.:/]{1,100}$`)
 // Define declares a kind of job, which method handles. Stored jobs refer to it by
 // name. Like a key's declaration, it panics if the name is taken or malformed, or
 // if a type or an option cannot work.
-func Define[H, A, R any](q Queue[H], name string, method func(H, context.Context, A) (R, error), options ...Option) *Kind[A, R] {
+func Define[H, A, R any](q Queue[H], name string, method func(H, context.Context, A) (R, error), options ...Option) *Kind[H, A, R] {
 	catalog := q.catalog.Get()
 	args, errArgs := tyke.Payload[A](q.live, name+"-arguments")
 	result, errResult := tyke.Payload[R](q.ended, name+"-result")
@@ -54,11 +56,11 @@ func Define[H, A, R any](q Queue[H], name string, method func(H, context.Context
 		return text, Permanent(err)
 	}
 	register(&q.Admin, catalog.handlers, name, run, cmp.Or(errArgs, errResult, errOptions))
-	return &Kind[A, R]{&q.Admin, name, args, result, defaults, catalog.schedules}
+	return &Kind[H, A, R]{&q.Admin, name, args, result, defaults, catalog.schedules, false}
 }
 
 // DefineAction is [Define] for a method without a result.
-func DefineAction[H, A any](q Queue[H], name string, method func(H, context.Context, A) error, options ...Option) *Kind[A, struct{}] {
+func DefineAction[H, A any](q Queue[H], name string, method func(H, context.Context, A) error, options ...Option) *Kind[H, A, struct{}] {
 	return Define(q, name, func(h H, ctx context.Context, a A) (struct{}, error) { return struct{}{}, method(h, ctx, a) }, options...)
 }
 
@@ -89,16 +91,17 @@ func encodeBody[T any](c codec.Codec[T], v T, what string) (string, error) {
 	return text, nil
 }
 
-// In returns the kind on another queue of the same [tyke.Family], without I/O.
-func (k *Kind[A, R]) In(q Admin) *Kind[A, R] {
+// In returns the kind on another queue of the same [tyke.Family], without I/O. No
+// worker of any other queue knows the kind, so there Enqueue gives [tyke.ErrInvalid].
+func (k *Kind[H, A, R]) In(q Queue[H]) *Kind[H, A, R] {
 	moved := *k
-	moved.queue = &q
+	moved.queue, moved.stray = &q.Admin, q.catalog.Get().schedules != k.schedules
 	return &moved
 }
 
 // Enqueue adds a job, in one round trip; each run of the operation adds another.
 // Within a larger step, the job commits with the rest or not at all.
-func (k *Kind[A, R]) Enqueue(args A, options ...Option) tyke.Command[Ticket[R]] {
+func (k *Kind[H, A, R]) Enqueue(args A, options ...Option) tyke.Command[Ticket[R]] {
 	d, err := k.draft(k.defaults, args, options)
 	if err != nil {
 		return tyke.Compute(func(context.Context, tyke.Reader) (Ticket[R], tyke.Op, error) { return Ticket[R]{}, nil, err })
@@ -106,37 +109,51 @@ func (k *Kind[A, R]) Enqueue(args A, options ...Option) tyke.Command[Ticket[R]] 
 	return enqueue[R](k.queue, d)
 }
 
-// Call enqueues a job and awaits it. Unless [Attempts] says otherwise, the
-// handler's first error is final. If ctx ends first, the job stays.
-func (k *Kind[A, R]) Call(ctx context.Context, db *tyke.DB, args A, options ...Option) (result R, _ error) {
+// Call enqueues a job and awaits it. Unless [Attempts] says otherwise, the handler's
+// first error is final, and since the caller hears of it, the dead job is kept only
+// for its [Retention].
+//
+// If ctx ends first, Call cancels the job, which takes it a second at most. It leaves
+// a [Unique] one, which others may be counting on.
+func (k *Kind[H, A, R]) Call(ctx context.Context, db *tyke.DB, args A, options ...Option) (result R, _ error) {
 	defaults := k.defaults
-	defaults.Attempts = cmp.Or(defaults.Attempts, 1)
+	defaults.Call = true
 	d, err := k.draft(defaults, args, options)
 	if err != nil {
 		return result, err
+	} else if err := ctx.Err(); err != nil {
+		return result, k.queue.blame(err)
 	}
-	ticket, err := enqueue[R](k.queue, d).Do(ctx, db)
+	lingering, stop := linger.After(ctx, lastChance) // a job whose ID is not known cannot be canceled
+	defer stop()
+	ticket, err := enqueue[R](k.queue, d).Do(lingering, db)
 	if err != nil {
 		return result, err
 	}
-	return k.await(ctx, db, ticket, true)
+	if result, err = k.await(ctx, db, ticket, true); err == nil || !errors.Is(err, ctx.Err()) || d.record.Unique != "" {
+		return result, err
+	}
+	if _, failure := k.queue.Cancel(ticket.ID).Do(lingering, db); failure != nil {
+		err = fmt.Errorf("%w; the job may still run: %s", err, failure.Error())
+	}
+	return result, err
 }
 
-// Await waits until a job has ended, and returns its result, [ErrFailed] or
-// [ErrCancelled]. A job that is deleted or past its [Retention] gives
+// Await waits until a job has ended, and returns its result, [ErrDead] or
+// [ErrCanceled]. A job that is removed or past its [Retention] gives
 // [tyke.ErrNotFound]. It outlasts an outage; only ctx bounds it.
-func (k *Kind[A, R]) Await(ctx context.Context, db *tyke.DB, ticket Ticket[R]) (R, error) {
+func (k *Kind[H, A, R]) Await(ctx context.Context, db *tyke.DB, ticket Ticket[R]) (R, error) {
 	return k.await(ctx, db, ticket, false)
 }
 
-func (k *Kind[A, R]) await(ctx context.Context, db *tyke.DB, ticket Ticket[R], fresh bool) (result R, _ error) {
+func (k *Kind[H, A, R]) await(ctx context.Context, db *tyke.DB, ticket Ticket[R], fresh bool) (result R, _ error) {
 	r, err := k.queue.awaitEnd(ctx, db, ticket.ID, fresh)
 	switch {
 	case err != nil:
 	case r.State == Dead:
-		err = fmt.Errorf("%w: %s", ErrFailed, r.Error)
-	case r.State == Cancelled:
-		err = ErrCancelled
+		err = fmt.Errorf("%w: %s", ErrDead, r.Error)
+	case r.State == Canceled:
+		err = ErrCanceled
 	case r.Kind != k.name:
 		err = invalid("it is of the kind %q, not %q", r.Kind, k.name)
 	default:
@@ -154,7 +171,10 @@ type draft struct {
 	record  record
 }
 
-func (k *Kind[A, R]) draft(defaults request, args A, options []Option) (*draft, error) {
+func (k *Kind[H, A, R]) draft(defaults request, args A, options []Option) (*draft, error) {
+	if k.stray {
+		return nil, k.queue.blame(invalid("the kind %q is defined on another declaration", k.name))
+	}
 	request, errOptions := defaults.with(options)
 	body, errArgs := encodeBody(k.args, args, "arguments")
 	if err := cmp.Or(errOptions, errArgs); err != nil {
@@ -164,26 +184,24 @@ func (k *Kind[A, R]) draft(defaults request, args A, options []Option) (*draft, 
 }
 
 func enqueue[R any](q *Admin, d *draft) tyke.Command[Ticket[R]] {
-	propagator := q.propagator.Get()
+	propagator, admission := q.propagator.Get(), q.admit(&d.request)
 	if propagator == nil && d.record.Unique == "" { // no read phase, so a Pipeline can carry it
 		return tyke.Collect(func(t *Ticket[R]) []tyke.Op {
 			t.ID = newID()
-			return q.insert(t.ID, &d.record, &d.request)
+			return append(q.insert(t.ID, &d.record, &d.request), admission)
 		})
 	}
 	return tyke.Compute(func(ctx context.Context, reader tyke.Reader) (Ticket[R], tyke.Op, error) {
-		r := d.record
-		if r.Unique != "" {
-			if id, err := q.holder(&r).Get().Or("").Do(ctx, reader); id != "" || err != nil {
-				return Ticket[R]{ID: id, Duplicate: true}, q.admit(&d.request), err
-			}
-		}
+		id, r := newID(), d.record
 		if propagator != nil {
 			r.Trace = map[string]string{}
 			propagator.Inject(ctx, r.Trace)
 		}
-		id := newID()
-		return Ticket[R]{ID: id}, tyke.Atomic(q.insert(id, &r, &d.request)...), nil
+		if r.Unique == "" {
+			return Ticket[R]{ID: id}, tyke.Atomic(admission, tyke.Atomic(q.insert(id, &r, &d.request)...)), nil
+		}
+		twin, op, err := q.takeTurn(ctx, reader, id, &r, &d.request)
+		return Ticket[R]{ID: cmp.Or(twin, id), Duplicate: twin != ""}, tyke.Atomic(admission, op), err
 	})
 }
 

@@ -39,12 +39,13 @@ func TestStoredLayout(t *testing.T) {
 	f.ok(q.Drain(f.ctx, f.db, func(context.Context, string) (string, error) { return "the result", nil }))
 	enqueue("dead", jobs.Attempts(1))
 	f.ok(q.Drain(f.ctx, f.db, boom, quiet))
-	g, cancelled := newGate(), enqueue("cancelled")
+	g, canceled := newGate(), enqueue("canceled")
 	f.workOn(q, f.db, g.run, jobs.Concurrency(1), jobs.LeaseTime(time.Hour))
 	receive(f, g.started)
-	f.do(q.Cancel(cancelled))
-	enqueue("running")
+	f.do(q.Cancel(canceled))
+	enqueue("running", jobs.Unique("k"))
 	receive(f, g.started)
+	enqueue("next", jobs.Unique("k"), jobs.At(time.Unix(2e9, 0)))
 	enqueue("ready", jobs.Priority(2), jobs.Unique("a b"), jobs.Backoff(time.Second, time.Minute), jobs.Timeout(time.Second), jobs.Retention(time.Hour))
 	enqueue("scheduled", jobs.After(48*time.Hour))
 	f.do(q.Pause())
@@ -73,6 +74,8 @@ func TestStoredLayout(t *testing.T) {
 			meaning := fmt.Sprint("now ", time.UnixMicro(int64(score)).Sub(now).Round(5*time.Minute))
 			if int64(score)>>20 == int64(worker.ID) {
 				meaning = "worker<<20 + claim"
+			} else if pair[1] == "inf" {
+				meaning = "inf"
 			}
 			lines = append(lines, fmt.Sprintf("%s zset %s @ %s", name, pair[0], meaning))
 		}

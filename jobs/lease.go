@@ -96,10 +96,10 @@ func (w *worker) renew(ctx context.Context) (time.Duration, error) {
 // stopRevoked cancels the handlers of jobs that the worker no longer holds.
 func (w *worker) stopRevoked(ctx context.Context, tasks map[claim]*task) error {
 	revoked := slices.DeleteFunc(slices.Collect(maps.Values(tasks)), func(t *task) bool { return t.ctx.Err() != nil })
-	cancelled, err := tyke.Each(revoked, func(t *task) tyke.Query[bool] { return w.q.cancelled.Contains(t.id) }).Do(ctx, w.db)
+	canceled, err := tyke.Each(revoked, func(t *task) tyke.Query[bool] { return w.q.canceled.Contains(t.id) }).Do(ctx, w.db)
 	for i, t := range revoked {
-		if err == nil && cancelled[i] {
-			t.cancel(ErrCancelled)
+		if err == nil && canceled[i] {
+			t.cancel(ErrCanceled)
 		} else {
 			t.cancel(ErrLost)
 		}

@@ -17,7 +17,6 @@ const (
 	defaultMaxBackoff = time.Hour
 	defaultTimeout    = 30 * time.Minute
 	defaultRetention  = 10 * time.Minute
-	defaultDeadLimit  = 10_000
 	deadRetention     = 90 * 24 * time.Hour
 
 	maxCrashes   = 5
@@ -46,6 +45,7 @@ type policy struct {
 	MaxBackoff time.Duration `json:"maxBackoff,omitempty"`
 	Timeout    time.Duration `json:"timeout,omitempty"`
 	Retention  time.Duration `json:"retention,omitempty"`
+	Call       bool          `json:"call,omitempty"` // a caller hears how it ends
 }
 
 func (r request) with(options []Option) (request, error) {
@@ -86,9 +86,10 @@ func At(t time.Time) Option {
 	return option(true, "", func(r *request) { r.delay, r.at = 0, t })
 }
 
-// Unique allows one job of the kind with this key, until that job ends or is
-// deleted. Meanwhile Enqueue adds nothing, and returns the existing job's ticket.
-// It costs one more round trip.
+// Unique runs the kind's jobs with this key one at a time, and drops duplicates.
+// While such a job waits to start, Enqueue adds nothing, and returns its ticket.
+// While one runs, Enqueue adds a job that starts once that one has ended. So a
+// handler always starts after the latest Enqueue. It costs up to three more round trips.
 func Unique(key string) Option {
 	if len(key) > maxUniqueKey {
 		return Option{func(*request) error {
@@ -118,10 +119,25 @@ func Timeout(d time.Duration) Option {
 	return option(d > 0, "a timeout is positive", func(r *request) { r.Timeout = d })
 }
 
-// Retention keeps a job for d once it is done or cancelled, and with it the result
+// Retention keeps a job for d once it is done or canceled, and with it the result
 // that a ticket leads to. The default is 10 minutes.
 func Retention(d time.Duration) Option {
 	return option(d > 0, "a retention is positive", func(r *request) { r.Retention = d })
+}
+
+func (p *policy) attempts() int {
+	if p.Call {
+		return cmp.Or(p.Attempts, 1)
+	}
+	return cmp.Or(p.Attempts, defaultAttempts)
+}
+
+// retention returns how long a job is kept once it has ended in a state.
+func (p *policy) retention(state State) time.Duration {
+	if state == Dead && !p.Call {
+		return deadRetention
+	}
+	return cmp.Or(p.Retention, defaultRetention)
 }
 
 // pause returns the back-off after the nth setback.

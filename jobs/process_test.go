@@ -160,13 +160,9 @@ func TestNoJobIsLostAndEachEffectHappensOnce(t *testing.T) {
 				f.Fatalf("job %d took effect %d times", i, times)
 			}
 		}
-		for skip := 0; skip < n+plain; skip += 5000 {
-			done, err := queue.List(f.ctx, f.db, jobs.Done, skip, 5000)
-			f.ok(err)
-			for _, job := range done {
-				if job.Crashes > 0 {
-					crashed[job.ID] = true
-				}
+		for job, err := range queue.Scan(f.ctx, f.db, jobs.Done) {
+			if f.ok(err); job.Crashes > 0 {
+				crashed[job.ID] = true
 			}
 		}
 		if f.Logf("%d jobs, %d kills and %d cuts; %d jobs outlived a worker", n+plain, faults/2, faults/2, len(crashed)); len(crashed) == 0 {
@@ -183,7 +179,7 @@ func TestJobThatKillsItsWorkersEndsInTheDeadLetters(t *testing.T) {
 			receive(f, f.spawn(far).exited)
 		}
 		f.spawn(far)
-		f.awaitError(ticket, jobs.ErrFailed)
+		f.awaitError(ticket, jobs.ErrDead)
 		equal(f, f.job(ticket).Crashes, 5)
 		f.await(bystander)
 		result, err := task.Call(f.ctx, f.db, "from another process")
@@ -201,7 +197,7 @@ func TestLargeBacklog(t *testing.T) {
 	f := newFixture(t, testbackend.Redis.New(t))
 	f.ctx = t.Context()
 	for _, n := range []int{100_000, 1_000_000} {
-		f.do(queue.Destroy())
+		f.do(queue.Delete())
 		f.fill(0, n)
 		memory, err := testserver.SharedRedis(t).Info("used_memory_human")
 		f.ok(err)

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -31,12 +30,12 @@ type Admin struct {
 	running   tyke.SortedSet[ID] `tyke:"running"`   // by the token of its claim
 
 	// So is one that has ended, by when it expires.
-	ended     tyke.Hash[ID, raw] `tyke:"ended"`
-	done      tyke.SortedSet[ID] `tyke:"done"`
-	cancelled tyke.SortedSet[ID] `tyke:"cancelled"`
-	dead      tyke.SortedSet[ID] `tyke:"dead"`
+	ended    tyke.Hash[ID, raw] `tyke:"ended"`
+	done     tyke.SortedSet[ID] `tyke:"done"`
+	canceled tyke.SortedSet[ID] `tyke:"canceled"`
+	dead     tyke.SortedSet[ID] `tyke:"dead"`
 
-	unique  tyke.Hash[raw, ID]      `tyke:"unique"`
+	unique  tyke.Hash[raw, raw]     `tyke:"unique"`  // a turn for each key
 	ticks   tyke.Hash[raw, instant] `tyke:"ticks"`   // up to when each schedule has fired
 	workers tyke.SortedSet[badge]   `tyke:"workers"` // by the end of its lease
 	paused  tyke.Value[flag]        `tyke:"paused"`
@@ -54,20 +53,28 @@ type (
 	flag    bool
 )
 
-// composite keeps Delete, Expire and the like from reading as operations on jobs.
+// composite hides Expire and the like, which would lose jobs.
 type composite = tyke.Opaque[tyke.Composite]
 
-// DeadLimit bounds a queue's dead letters; beyond it, workers drop the oldest. The
-// default is 10,000.
+// DeadLimit has a queue's workers remove the dead jobs beyond n that are the next to
+// expire. Without it, dead jobs are kept for 90 days, however many they are.
 func DeadLimit(n int) tyke.KeyOption { return tyke.With(deadLimit{&n}) }
 
 type deadLimit struct{ n *int }
 
 func (l *deadLimit) Declare() error {
-	if l.n = cmp.Or(l.n, new(defaultDeadLimit)); *l.n < 1 {
+	if l.n != nil && *l.n < 1 {
 		return errors.New("a queue's DeadLimit must be above 0")
 	}
 	return nil
+}
+
+// excess returns by how many so many dead jobs are too many.
+func (l deadLimit) excess(dead int) int {
+	if l.n == nil {
+		return 0
+	}
+	return dead - *l.n
 }
 
 // Propagate has p carry trace context from a queue's Enqueue to the handler.

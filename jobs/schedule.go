@@ -28,7 +28,7 @@ var cronParser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hou
 // spec is five cron fields, or six with seconds first, or a word such as "@daily"
 // or "@every 90s". It is read in zone. Progress is stored under name. Like
 // [Define], it panics on a mistake.
-func (k *Kind[A, R]) Schedule(name, spec string, zone *time.Location, args A, options ...Option) *Schedule {
+func (k *Kind[H, A, R]) Schedule(name, spec string, zone *time.Location, args A, options ...Option) *Schedule {
 	ticks, errSpec := cronParser.Parse(spec)
 	draft, errDraft := k.draft(k.defaults, args, options)
 	s := &Schedule{name, ticks, zone, draft}

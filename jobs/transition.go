@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -33,22 +32,19 @@ func (q *Admin) index(state State) (set tyke.SortedSet[ID]) {
 		return q.running
 	case Done:
 		return q.done
-	case Cancelled:
-		return q.cancelled
+	case Canceled:
+		return q.canceled
 	case Dead:
 		return q.dead
 	}
 	return set
 }
 
-// holder returns the entry for a job's unique key.
-func (q *Admin) holder(r *record) tyke.Value[ID] { return q.unique.At(raw(r.Kind + " " + r.Unique)) }
-
-// insert makes a job live.
+// insert makes a job live. Its unique key, if it has one, must be free.
 func (q *Admin) insert(id ID, r *record, request *request) []tyke.Op {
-	ops := append(make([]tyke.Op, 0, 4), q.admit(request), q.live.At(id).Set(r.encode()))
+	ops := append(make([]tyke.Op, 0, 4), q.live.At(id).Set(r.encode()))
 	if r.Unique != "" {
-		ops = append(ops, q.holder(r).Set(id))
+		ops = append(ops, q.unique.At(r.uniqueKey()).Set(turn{holder: id}.encode()))
 	}
 	if !request.at.IsZero() {
 		return append(ops, q.scheduled.Add(id, scoreOf(request.at)))
@@ -81,20 +77,16 @@ type job struct {
 }
 
 // end gives live jobs their last state. However many they are, it takes two
-// commands, and one for each retention and each unique key.
+// commands, and one for each retention.
 func (q *Admin) end(state State, jobs ...job) tyke.Op {
-	var ops []tyke.Op
+	ops := []tyke.Op{q.leaveTurns(jobs...)}
 	ids, records, kept := make([]ID, len(jobs)), make(map[ID]raw, len(jobs)), map[time.Duration][]ID{}
 	for i, j := range jobs {
-		j.State = state
-		retention := deadRetention
-		if state != Dead {
-			retention, j.Trace = cmp.Or(j.Retention, defaultRetention), nil
+		if j.State = state; state != Dead {
+			j.Trace = nil
 		}
+		retention := j.retention(state)
 		ids[i], records[j.id], kept[retention] = j.id, j.encode(), append(kept[retention], j.id)
-		if j.Unique != "" {
-			ops = append(ops, q.holder(&j.record).Delete())
-		}
 	}
 	for retention, ids := range kept {
 		ops = append(ops, q.index(state).AddManyFromNow(ids, retention))
@@ -119,7 +111,7 @@ func (q *Admin) fail(j job, err error) tyke.Op {
 	}
 	*count++
 	j.note(err)
-	if _, final := errors.AsType[permanent](err); final || *count >= cmp.Or(policy.Attempts, defaultAttempts) {
+	if _, final := errors.AsType[permanent](err); final || *count >= policy.attempts() {
 		return q.end(Dead, j)
 	}
 	return q.retryLater(j.id, &j.record, policy.pause(*count))

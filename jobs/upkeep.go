@@ -45,17 +45,17 @@ func (w *worker) promote(ctx context.Context) (time.Duration, error) {
 func (w *worker) sweep(ctx context.Context) (time.Duration, error) {
 	const most = 1000
 	var (
-		done, cancelled, dead []tyke.Scored[ID]
-		letters               int
+		done, canceled, dead []tyke.Scored[ID]
+		letters              int
 	)
 	q := w.q
 	err := tyke.Atomic(
 		q.done.RangeScored(expired.Limit(most)).Into(&done),
-		q.cancelled.RangeScored(expired.Limit(most)).Into(&cancelled),
+		q.canceled.RangeScored(expired.Limit(most)).Into(&canceled),
 		q.dead.RangeScored(expired.Limit(most)).Into(&dead),
 		q.dead.Len().Into(&letters),
 	).Do(ctx, w.db)
-	if excess := min(letters-*q.deadLimit.Get().n, most); err == nil && excess > len(dead) {
+	if excess := min(q.deadLimit.Get().excess(letters), most); err == nil && excess > len(dead) {
 		dead, err = q.dead.RangeScored(tyke.Ranks(0, excess-1)).Do(ctx, w.db)
 	}
 	if err != nil {
@@ -64,6 +64,6 @@ func (w *worker) sweep(ctx context.Context) (time.Duration, error) {
 	drop := func(set tyke.SortedSet[ID], entries []tyke.Scored[ID]) tyke.Op {
 		return tyke.Atomic(remove(set, entries), q.ended.Remove(idsOf(entries)...))
 	}
-	err = tyke.Atomic(drop(q.done, done), drop(q.cancelled, cancelled), drop(q.dead, dead)).Do(ctx, w.db)
-	return againIf(max(len(done), len(cancelled), len(dead)) == most), unlessOvertaken(err)
+	err = tyke.Atomic(drop(q.done, done), drop(q.canceled, canceled), drop(q.dead, dead)).Do(ctx, w.db)
+	return againIf(max(len(done), len(canceled), len(dead)) == most), unlessOvertaken(err)
 }

@@ -38,7 +38,7 @@ func Logger(l *slog.Logger) WorkOption { return WorkOption{func(s *settings) { s
 const (
 	batchSize    = 256 // jobs in one step, which at 1 MiB each stays under a step's limit
 	retryPause   = 100 * time.Millisecond
-	lastChance   = time.Second // for a cancelled handler to return, at shutdown
+	lastChance   = time.Second // for a canceled handler to return, at shutdown
 	leaveTimeout = 5 * time.Second
 )
 

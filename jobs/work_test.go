@@ -95,7 +95,7 @@ func TestFailedAttempts(t *testing.T) {
 				timeout = 10 * time.Millisecond
 			}
 			ticket := f.enqueue(arg, jobs.Attempts(3), jobs.Timeout(timeout))
-			text := f.awaitError(ticket, jobs.ErrFailed)
+			text := f.awaitError(ticket, jobs.ErrDead)
 			if job := f.job(ticket); job.State != jobs.Dead || job.Failures != want.failures || job.Args != arg || !strings.Contains(text, want.text) {
 				f.Errorf("%s: got %+v and %v; want %+v", arg, job, text, want)
 			}
@@ -142,8 +142,8 @@ func TestOnSuccess(t *testing.T) {
 		for _, ticket := range []jobs.Ticket[string]{f.enqueue("plain"), f.enqueue("flaky")} {
 			f.await(ticket)
 		}
-		f.awaitError(f.enqueue("refused", jobs.Attempts(2)), jobs.ErrFailed)
-		f.awaitError(f.enqueue("panic", jobs.Attempts(2)), jobs.ErrFailed)
+		f.awaitError(f.enqueue("refused", jobs.Attempts(2)), jobs.ErrDead)
+		f.awaitError(f.enqueue("panic", jobs.Attempts(2)), jobs.ErrDead)
 		equal(f, fmt.Sprint(get(f, effects.Get())), "map[flaky:1 plain:1 total:2]")
 		f.is(jobs.OnSuccess(*late.Load(), effects.Delete()), tyke.ErrInvalid)
 	})
@@ -155,7 +155,7 @@ func TestWritesOnAnotherSlotAreNotRetried(t *testing.T) {
 	far := tyke.Key[tyke.Number[int]](tyke.NewSchema(""), "far")
 	ticket := f.enqueue("")
 	f.drain(func(ctx context.Context, _ string) (string, error) { return "", jobs.OnSuccess(ctx, far.Incr(1)) })
-	equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrFailed), tyke.ErrCrossSlot.Error()), true)
+	equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrDead), tyke.ErrCrossSlot.Error()), true)
 	equal(f, f.job(ticket).Failures, 1)
 }
 
@@ -293,7 +293,7 @@ func TestBatchMeetsACancellationOrAPause(t *testing.T) {
 			}
 			return "", nil
 		}, jobs.Concurrency(5))
-		equal(f, f.counts(), jobs.Counts{Ready: 5, Done: 14, Cancelled: 1})
+		equal(f, f.counts(), jobs.Counts{Ready: 5, Done: 14, Canceled: 1})
 	})
 }
 
@@ -301,7 +301,7 @@ func TestHandlerThatIgnoresItsTimeoutLosesTheJob(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		g, ticket := newGate(), f.enqueue("stuck", jobs.Timeout(time.Minute), jobs.Attempts(1))
 		f.work(withEffect(func(_ context.Context, arg string) (string, error) { return g.run(f.ctx, arg) }), jobs.Concurrency(1))
-		equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrFailed), "past its timeout"), true)
+		equal(f, strings.Contains(f.awaitError(ticket, jobs.ErrDead), "past its timeout"), true)
 
 		// It keeps its slot, and what it returns at last counts for nothing.
 		next := f.enqueue("next")

@@ -27,7 +27,7 @@ QUEUE is the schema's prefix and the queue's name, as in app:mail, after the DB'
 prefix if it has one. Name a queue that holds nothing at the moment by its key,
 with the braces: 'app:{mail}', or '{app}:mail' in the schema "{app}".`,
 		Example: `  tyke jobs counts app:mail
-  tyke jobs failed app:mail
+  tyke jobs list app:mail dead
   tyke jobs retry app:mail --all`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -49,15 +49,10 @@ with the braces: 'app:{mail}', or '{app}:mail' in the schema "{app}".`,
 	add("show QUEUE ID...", "Show jobs in full", takes(2, -1), (*queue).showJobs)
 
 	var limit uint32
-	list := func(q *queue, ctx context.Context, args []string) error {
-		return q.listJobs(ctx, jobs.State(append(args, string(jobs.Dead))[0]), int(limit))
-	}
-	for _, command := range []*cobra.Command{
-		add("failed QUEUE", "List the dead jobs, with their errors", takes(1, 1), list),
-		add("list QUEUE STATE", "List the jobs that are scheduled, ready, running, done, cancelled or dead", takes(2, 2), list),
-	} {
-		command.Flags().Uint32VarP(&limit, "limit", "n", 100, "stop after `N` jobs; 0 lists all")
-	}
+	list := add("list QUEUE STATE", "List the jobs that are scheduled, ready, running, done, canceled or dead", takes(2, 2), func(q *queue, ctx context.Context, args []string) error {
+		return q.listJobs(ctx, jobs.State(args[0]), int(limit))
+	})
+	list.Flags().Uint32VarP(&limit, "limit", "n", 100, "stop after `N` jobs; 0 lists all")
 
 	var all bool
 	retry := add("retry QUEUE (ID... | --all)", "Run dead jobs again", takes(1, -1), func(q *queue, ctx context.Context, ids []string) error {
@@ -177,8 +172,8 @@ func (q *queue) setPaused(ctx context.Context, paused bool) error {
 }
 
 func (q *queue) cancel(ctx context.Context, ids []string) error {
-	n, _, err := q.change(ctx, ids, q.admin.Cancel, "not cancelled: it has ended, or there is no such job")
-	q.result("Cancelled "+count(n, "job")+".", map[string]int64{"cancelled": n, "problems": q.problems})
+	n, err := q.change(ctx, ids, q.admin.Cancel, "not canceled: it has ended, or there is no such job")
+	q.result("Canceled "+count(n, "job")+".", map[string]int64{"canceled": n, "problems": q.problems})
 	return err
 }
 
@@ -193,7 +188,7 @@ func (q *queue) retry(ctx context.Context, ids []string) error {
 	}()
 	if len(ids) > 0 {
 		var err error
-		retried, _, err = q.change(ctx, ids, q.admin.Retry, refusal)
+		retried, err = q.change(ctx, ids, q.admin.Retry, refusal)
 		return err
 	}
 	counts, err := q.admin.Counts().Do(ctx, q.db)
@@ -201,27 +196,39 @@ func (q *queue) retry(ctx context.Context, ids []string) error {
 		return err
 	}
 	q.startProgress("retrying", int64(counts.Dead), inUnits("jobs"))
-	for left, stuck := counts.Dead, 0; left > 0; left -= jobsPage {
-		dead, err := q.admin.List(ctx, q.db, jobs.Dead, stuck, min(left, jobsPage))
-		if err != nil {
-			return err
-		}
+	return q.eachPage(ctx, jobs.Dead, counts.Dead, func(dead []jobs.Job) error {
 		ids = ids[:0]
 		for _, job := range dead {
 			ids = append(ids, string(job.ID))
 		}
-		n, duplicates, err := q.change(ctx, ids, q.admin.Retry, refusal)
-		if retried, stuck = retried+n, stuck+duplicates; err != nil {
+		n, err := q.change(ctx, ids, q.admin.Retry, refusal)
+		retried += n
+		q.advance(len(ids))
+		return err
+	})
+}
+
+// jobsPage is how many jobs are held at once. Each can have a megabyte.
+const jobsPage = 200
+
+// eachPage passes f the first jobs in a state, up to a limit.
+func (q *queue) eachPage(ctx context.Context, state jobs.State, limit int, f func([]jobs.Job) error) error {
+	for cursor := ""; limit > 0; {
+		page, err := q.admin.Page(state, cursor, min(limit, jobsPage)).Do(ctx, q.db)
+		if err != nil {
 			return err
 		}
-		q.advance(len(ids))
+		if err := f(page.Items); err != nil || page.Next == "" {
+			return err
+		}
+		cursor, limit = page.Next, limit-len(page.Items)
 	}
 	return nil
 }
 
 // change runs a command on each job, many at once so that they share commits, and
-// counts those that it changed and those whose unique key is taken.
-func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) tyke.Command[bool], refusal string) (n int64, duplicates int, err error) {
+// counts those that it changed.
+func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) tyke.Command[bool], refusal string) (n int64, err error) {
 	changed, errs := make([]bool, len(ids)), make([]error, len(ids))
 	var group errgroup.Group
 	group.SetLimit(jobsPage)
@@ -235,7 +242,6 @@ func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) 
 	for i, id := range ids {
 		switch {
 		case errors.Is(errs[i], jobs.ErrDuplicate):
-			duplicates++
 			q.report(keyspace.Problem{Key: text.Exact(id), Reason: "not retried: " + jobs.ErrDuplicate.Error()})
 		case errs[i] != nil:
 			err = cmp.Or(err, errs[i])
@@ -245,5 +251,5 @@ func (q *queue) change(ctx context.Context, ids []string, command func(jobs.ID) 
 			q.report(keyspace.Problem{Key: text.Exact(id), Reason: refusal})
 		}
 	}
-	return n, duplicates, err
+	return n, err
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/tyke-kv/tyke/jobs"
 )
 
-// jobsPage is how many jobs are held at once. Each can have a megabyte.
-const jobsPage = 200
-
 func (q *queue) showCounts(ctx context.Context, _ []string) error {
 	s, err := q.status(ctx)
 	if err != nil {
@@ -27,7 +24,7 @@ func (q *queue) showCounts(ctx context.Context, _ []string) error {
 	q.showFields([]field{
 		{"queue", key}, {"paused", s.paused}, {"workers", len(s.workers)},
 		{"scheduled", s.Scheduled}, {"ready", s.Ready}, {"running", s.Running},
-		{"done", s.Done}, {"cancelled", s.Cancelled}, {"dead", s.Dead},
+		{"done", s.Done}, {"canceled", s.Canceled}, {"dead", s.Dead},
 	})
 	return nil
 }
@@ -111,18 +108,14 @@ func (q *queue) listJobs(ctx context.Context, state jobs.State, limit int) error
 	}
 	total, known := map[jobs.State]int{
 		jobs.Scheduled: c.Scheduled, jobs.Ready: c.Ready, jobs.Running: c.Running,
-		jobs.Done: c.Done, jobs.Cancelled: c.Cancelled, jobs.Dead: c.Dead,
+		jobs.Done: c.Done, jobs.Canceled: c.Canceled, jobs.Dead: c.Dead,
 	}[state]
 	if !known {
-		return usage("%.40q is no state; there are scheduled, ready, running, done, cancelled and dead", state)
+		return usage("%.40q is no state; there are scheduled, ready, running, done, canceled and dead", state)
 	}
 	limit = min(cmp.Or(limit, total), total)
 	rows := [][]any{{"ID", "KIND", "ENQUEUED", "FAILURES", "ARGS", "ERROR"}}
-	for skip := 0; skip == 0 || skip < limit; skip += jobsPage {
-		page, err := q.admin.List(ctx, q.db, state, skip, max(min(jobsPage, limit-skip), 1))
-		if err != nil {
-			return err
-		}
+	err = q.eachPage(ctx, state, max(limit, 1), func(page []jobs.Job) error {
 		for _, j := range page {
 			if q.json {
 				q.showJob(&j)
@@ -133,14 +126,13 @@ func (q *queue) listJobs(ctx context.Context, state jobs.State, limit int) error
 		if !q.json {
 			q.table(rows)
 		}
-		if rows = nil; q.out.Flush() != nil {
-			break
-		}
-	}
-	if limit < total {
+		rows = nil
+		return q.out.Flush()
+	})
+	if err == nil && limit < total {
 		q.note("%s more; --limit 0 lists all", humanize.Comma(int64(total-limit)))
 	}
-	return nil
+	return err
 }
 
 // brief returns up to n characters of s for a table.

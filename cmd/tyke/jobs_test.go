@@ -45,8 +45,8 @@ func TestJobs(t *testing.T) {
 			return cli(t, code, append([]string{"jobs", verb, name, "-u", p.url}, args...)...)
 		}
 		type counts struct {
-			Ready, Cancelled, Dead int
-			Paused                 bool
+			Ready, Canceled, Dead int
+			Paused                bool
 		}
 		has := func(want counts) {
 			t.Helper()
@@ -55,11 +55,11 @@ func TestJobs(t *testing.T) {
 		has(counts{Ready: 1, Dead: dead})
 		contains(t, command(exitOK, "counts").stdout, p.prefix+"app:{mail}", "dead       230")
 
-		out := command(exitOK, "failed")
+		out := command(exitOK, "list", "dead")
 		harmless(t, out)
 		equal(t, strings.Count(out.stdout, "\n"), 101)
 		contains(t, out.stderr, "130 more")
-		out = command(exitOK, "failed", "--json", "-n0")
+		out = command(exitOK, "list", "dead", "--json", "-n0")
 		harmless(t, out)
 		failed := decode[struct{ ID, State string }](t, out.stdout)
 		equal(t, len(failed), dead)
@@ -71,13 +71,13 @@ func TestJobs(t *testing.T) {
 		equal(t, out, output{"Retried 1 job.\n", "tyke: " + ready.ID + ": not retried: it is not dead, or there is no such job\n"})
 		out = command(exitProblems, "retry", "--all")
 		equal(t, out, output{"Retried 228 jobs.\n", "tyke: " + failed[0].ID + ": not retried: another job has the unique key\n"})
-		equal(t, command(exitProblems, "cancel", ready.ID, "nothing").stdout, "Cancelled 1 job.\n")
+		equal(t, command(exitProblems, "cancel", ready.ID, "nothing").stdout, "Canceled 1 job.\n")
 		contains(t, command(exitProblems, "show", "nothing").stderr, "no such job")
 
 		command(exitOK, "pause")
-		has(counts{Ready: dead - 1, Cancelled: 1, Dead: 1, Paused: true})
+		has(counts{Ready: dead - 1, Canceled: 1, Dead: 1, Paused: true})
 		command(exitOK, "resume")
-		has(counts{Ready: dead - 1, Cancelled: 1, Dead: 1})
+		has(counts{Ready: dead - 1, Canceled: 1, Dead: 1})
 
 		name = p.prefix + "app:typo"
 		contains(t, command(exitFailure, "pause").stderr, "no queue named")
@@ -109,7 +109,7 @@ func TestCancelStopsAWorkersJob(t *testing.T) {
 		equal(t, strings.Count(sh.run(t, exitOK, "jobs", "workers", name).stdout, "\n"), 2)
 		running := decode[listedJob](t, sh.run(t, exitOK, "jobs", "list", name, "running", "--json").stdout)
 		sh.run(t, exitOK, "jobs", "cancel", name, running[0].ID)
-		if err := <-cause; !errors.Is(err, jobs.ErrCancelled) {
+		if err := <-cause; !errors.Is(err, jobs.ErrCanceled) {
 			t.Errorf("the handler ended with %v", err)
 		}
 		stop()

@@ -179,8 +179,8 @@ func TestHugeCounts(t *testing.T) {
 		if got := fmt.Sprint(popped, slots, top, lowest, err); got != "[a] [7] [b] [{b 1}] <nil>" {
 			t.Error(got)
 		}
-		if dead, err := queue.List(t.Context(), db, jobs.Dead, most, most); len(dead) > 0 || err != nil {
-			t.Error(dead, err)
+		if _, err := queue.Page(jobs.Dead, "", most).Do(t.Context(), db); !errors.Is(err, tyke.ErrTooLarge) {
+			t.Error(err)
 		}
 	})
 }

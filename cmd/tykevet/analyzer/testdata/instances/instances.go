@@ -90,7 +90,7 @@ func fine(cached bool, name string, options []tyke.SchemaOption, given tyke.Numb
 		tyke.Pipeline(Views.Incr(1), tyke.Pipeline(Hits.Incr(1), third.Incr(1))).Catch(nil),
 		tyke.Atomic(Hits.Incr(1), tyke.Aside(Views.Incr(1)), tyke.Once(Views.Incr(1))),
 		tyke.Atomic(Hits.Incr(1), IDs.Next(), Users.NextID()),
-		tyke.Atomic(Hits.Incr(1), Welcome.In(Bulk.Admin).Enqueue(1)),
+		tyke.Atomic(Hits.Incr(1), Welcome.In(Bulk).Enqueue(1)),
 		tyke.Atomic(Hits.Incr(1), Either(true), unless(true), recursive(1)),
 		tyke.Atomic(Views.Incr(1), Either(false), Replaced.Incr(1), Visitors(1).Audit(), visitor.Clicks.Incr(1)),
 		tyke.Atomic(Hits.Incr(1), given.Incr(1), changed.Incr(1), pointed.Incr(1), number(Cache)),
