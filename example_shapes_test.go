@@ -53,7 +53,7 @@ func ExampleList() {
 	defer db.Close()
 
 	recent := tyke.Key[tyke.List[string]](app, "recent")
-	check(tyke.Atomic(recent.PushFront("a", "b", "c"), recent.Trim(0, 1)).Do(ctx, db))
+	check(tyke.Atomic(recent.PushFront("a", "b", "c"), recent.KeepFirst(2)).Do(ctx, db))
 	fmt.Println(recent.Get().Do(ctx, db))
 	fmt.Println(recent.AwaitBack().Do(ctx, db))
 	// Output:

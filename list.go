@@ -120,26 +120,61 @@ func (l List[T]) MoveTo(dst List[T], from, to End) Command[T] {
 	return Command[T]{write: move(l.place, dst.place, cmd, l.kind.orNone().one)}
 }
 
-// Remove removes elements whose stored form is that of v: the first n, the last
-// -n, or all if n is 0. It returns how many, in time that grows with the list.
-func (l List[T]) Remove(v T, n int) Command[int] {
+// Remove removes all elements whose stored form is that of v. It returns how many,
+// in time that grows with the list.
+func (l List[T]) Remove(v T) Command[int] {
 	text, err := l.kind.encode(v)
-	return command(l.place.failing(err), driver.Command{Op: driver.LRem, Value: text, N: max(int64(n), -1<<62)}, asInt)
+	return command(l.place.failing(err), driver.Command{Op: driver.LRem, Value: text}, asInt)
 }
 
-// Trim keeps only what Range(start, stop) returns, in time that grows with what it removes.
-func (l List[T]) Trim(start, stop int) Action {
-	return action(l.place, driver.Command{Op: driver.LTrim, N: int64(start), M: int64(stop)})
+// RemoveFirst is Remove for the n such elements that are nearest the front.
+func (l List[T]) RemoveFirst(v T, n int) Command[int] { return nearest(l.Remove(v).write, Front, n) }
+
+// RemoveLast is Remove for the n such elements that are nearest the back.
+func (l List[T]) RemoveLast(v T, n int) Command[int] { return nearest(l.Remove(v).write, Back, n) }
+
+// KeepFirst removes all but the first n elements, in time that grows with what it removes.
+func (l List[T]) KeepFirst(n int) Action { return keep(l.place, n, 0, n-1) }
+
+// KeepLast removes all but the last n elements, as KeepFirst does.
+func (l List[T]) KeepLast(n int) Action { return keep(l.place, n, -n, -1) }
+
+// keep trims a list to the n elements from start to stop.
+//
+//go:noinline
+func keep(at place, n, start, stop int) Action {
+	if n == 0 {
+		start, stop = 1, 0 // 0 and -1 would keep all
+	}
+	return action(at.counting(n), driver.Command{Op: driver.LTrim, N: int64(start), M: int64(stop)})
+}
+
+// nearest limits a removal to n elements, counted from an end.
+//
+//go:noinline
+func nearest(remove plan, end End, n int) Command[int] {
+	if n == 0 { // which the server takes for all
+		return Command[int]{}
+	}
+	if remove.at, remove.cmd.N = remove.at.counting(n), min(int64(n), 1<<62); end == Back {
+		remove.cmd.N = -remove.cmd.N
+	}
+	return Command[int]{write: remove}
+}
+
+// counting returns the place, which fails if n is negative.
+func (p place) counting(n int) place {
+	if n < 0 {
+		return p.failing(errors.New("the count is negative"))
+	}
+	return p
 }
 
 //go:noinline
 func popMany[T any](at place, cmd driver.Command, n int, decode decoder[[]T]) Command[[]T] {
-	switch {
-	case n == 0:
+	if n == 0 {
 		return Command[[]T]{}
-	case n < 0:
-		at = at.failing(errors.New("the count is negative"))
 	}
 	cmd.N = int64(n)
-	return command(at, cmd, decode)
+	return command(at.counting(n), cmd, decode)
 }

@@ -34,8 +34,11 @@ func Ranks(start, stop int) Range { return Range{byRank: true, start: start, sto
 
 // Top selects the n members with the highest scores, highest first.
 func Top(n int) Range {
-	if n <= 0 {
-		return Range{}.Limit(n)
+	switch {
+	case n < 0:
+		return Range{}.Limit(n) // which is refused
+	case n == 0:
+		return Ranks(1, 0)
 	}
 	return Ranks(0, n-1).Desc()
 }

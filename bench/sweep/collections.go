@@ -222,9 +222,9 @@ var listOperations = []operation{
 	{"List.PushBack:hot", rivalry, lists.hot(), nil,
 		func(c *call) int { return put(c, list(c.id).PushBack(element)) },
 		func(c *call) int { return c.send(number("RPUSH", c.key(), element)) }},
-	{"List.PushFront+Trim", anySize, lists.shared(), func(c *call) int { return c.size + 1 },
+	{"List.PushFront+KeepFirst", anySize, lists.shared(), func(c *call) int { return c.size + 1 },
 		func(c *call) (length int) {
-			act(c, tyke.Atomic(list(c.id).PushFront(element).Into(&length), list(c.id).Trim(0, c.size-1)))
+			act(c, tyke.Atomic(list(c.id).PushFront(element).Into(&length), list(c.id).KeepFirst(c.size)))
 			return length
 		},
 		func(c *call) int {
@@ -232,13 +232,13 @@ var listOperations = []operation{
 		}},
 	{"List.PushFront+Remove", anySize, lists.shared(), is(2),
 		func(c *call) int {
-			return min(1, put(c, list(c.id).PushFront(c.novel))) + put(c, list(c.id).Remove(c.novel, 1))
+			return min(1, put(c, list(c.id).PushFront(c.novel))) + put(c, list(c.id).RemoveFirst(c.novel, 1))
 		},
 		func(c *call) int {
 			return min(1, c.send(number("LPUSH", c.key(), c.novel))) + c.send(number("LREM", c.key(), "1", c.novel))
 		}},
 	{"List.Remove:absent", byElements, lists.shared(), is(0),
-		func(c *call) int { return put(c, list(c.id).Remove(c.novel, 0)) },
+		func(c *call) int { return put(c, list(c.id).Remove(c.novel)) },
 		func(c *call) int { return c.send(number("LREM", c.key(), "0", c.novel)) }},
 	{"List.MoveTo", anySize, lists.shared(), is(width),
 		func(c *call) int { return put(c, list(c.id).MoveTo(list(c.id), tyke.Front, tyke.Back)) },

@@ -63,7 +63,7 @@ func (n notifier) answered(ctx context.Context, notice Notice) error {
 	asker := members(question.Author)
 	return jobs.OnSuccess(ctx, tyke.Atomic(
 		asker.Inbox.PushFront(notice),
-		asker.Inbox.Trim(0, inboxSize-1),
+		asker.Inbox.KeepFirst(inboxSize),
 		asker.Unread.Incr(1),
 	))
 }

@@ -84,7 +84,7 @@ func init() {
 				{oddValue.Set("x"), []tyke.Op{oddValue.Get(), oddValue.Take(), oddValue.DeleteIfEqual("x"), oddValue.MustEqual("x"), oddNumber.Incr(1), oddNumber.AtLeast(0), oddLog.Add(1), log.Count(oddLog), log.Merge(oddLog)}},
 				{oddHash.At("a").Set(1), []tyke.Op{oddHash.Get(), oddHash.At("a").Incr(1), oddHash.At("a").Set(1), oddHash.At("a").MustExist(), oddHash.Remove("a")}},
 				{oddSet.Add(1), []tyke.Op{oddSet.Add(1), oddSet.Len(), set.Union(oddSet), set.Intersection(oddSet), set.StoreDifference(set, oddSet), set.StoreIntersection(set, oddSet)}},
-				{oddList.PushBack(1), []tyke.Op{oddList.PushBack(1), oddList.AwaitFront(), oddList.Trim(0, 0), l.MoveTo(oddList, tyke.Front, tyke.Back), oddList.MoveTo(l, tyke.Front, tyke.Back)}},
+				{oddList.PushBack(1), []tyke.Op{oddList.PushBack(1), oddList.AwaitFront(), oddList.KeepFirst(1), l.MoveTo(oddList, tyke.Front, tyke.Back), oddList.MoveTo(l, tyke.Front, tyke.Back)}},
 				{oddSorted.Add("a", 1), []tyke.Op{oddSorted.Incr("a", 1), oddSorted.Score("a"), tyke.Union(z.Times(1), oddSorted.Times(1)).Get(), z.Store(tyke.Intersection(oddSorted.Times(1))), z.MoveTo(oddSorted, tyke.Range{})}},
 			}
 			for i, planted := range shapes {

@@ -135,8 +135,9 @@ func listChoices(g *generator, l tyke.List[string], options func() []tyke.WriteO
 		"PopFront":  func() move { return writing(l.PopFront()) },
 		"PopMany":   func() move { return writing(pick(g, "end", l.PopManyFront, l.PopManyBack)(g.count())) },
 		"MoveTo":    func() move { return writing(l.MoveTo(other(), g.end(), g.end())) },
-		"Cut":       func() move { return writing(l.Remove(g.text(), g.index())) },
-		"Trim":      func() move { return acting(l.Trim(g.index(), g.index())) },
+		"Cut":       func() move { return writing(pick(g, "end", l.RemoveFirst, l.RemoveLast)(g.text(), g.count())) },
+		"CutAll":    func() move { return writing(l.Remove(g.text())) },
+		"Keep":      func() move { return acting(pick(g, "end", l.KeepFirst, l.KeepLast)(g.count())) },
 	}
 }
 

@@ -16,14 +16,14 @@ func init() {
 			want(t, l.Get(), nil)
 			want(t, l.Len(), 0)
 			want(t, l.PopManyFront(2), nil)
-			want(t, l.Remove(1, 0), 0)
+			want(t, l.Remove(1), 0)
 			want(t, l.Take(), nil)
 			misses(t, l.Front())
 			misses(t, l.Back())
 			misses(t, l.PopFront())
 			misses(t, l.PopBack())
 			misses(t, l.MoveTo(other, tyke.Front, tyke.Back))
-			t.do(l.Trim(0, 1), l.MustNotExist(), other.MustNotExist())
+			t.do(l.KeepFirst(2), l.MustNotExist(), other.MustNotExist())
 		}),
 		"both ends push, peek and pop": everyWay(func(t *T) {
 			want(t, l.PushBack(3, 4, 5), 3)
@@ -49,17 +49,22 @@ func init() {
 			want(t, l.Range(1, -2), []int{1, 2})
 			want(t, l.Range(math.MinInt, math.MaxInt), []int{0, 1, 2, 3})
 			want(t, l.Range(2, 1), nil)
-			t.do(l.Trim(1, -2))
+		}),
+		"a list is capped at either end": everyWay(func(t *T) {
+			t.do(l.Set([]int{0, 1, 2, 3}), l.KeepFirst(math.MaxInt), l.KeepLast(math.MaxInt), l.KeepFirst(3), l.KeepLast(2))
+			t.fails(l.KeepFirst(-1), tyke.ErrInvalid)
 			want(t, l.Get(), []int{1, 2})
-			t.do(l.Trim(5, 9), l.MustNotExist())
+			t.do(l.KeepFirst(0), l.MustNotExist(), l.PushBack(1), l.KeepLast(0), l.MustNotExist())
 		}),
 		"Remove counts from either end": everyWay(func(t *T) {
 			t.do(l.Set([]int{7, 1, 7, 2, 7, 3, 7, 7}))
-			want(t, l.Remove(7, 1), 1)
-			want(t, l.Remove(7, -2), 2)
+			want(t, l.RemoveFirst(7, 0), 0)
+			t.fails(l.RemoveFirst(7, -1), tyke.ErrInvalid)
+			want(t, l.RemoveFirst(7, 1), 1)
+			want(t, l.RemoveLast(7, 2), 2)
 			want(t, l.Get(), []int{1, 7, 2, 7, 3})
-			want(t, l.Remove(7, 0), 2)
-			want(t, l.Remove(3, math.MinInt), 1)
+			want(t, l.Remove(7), 2)
+			want(t, l.RemoveLast(3, math.MaxInt), 1)
 			want(t, l.Take(), []int{1, 2})
 		}),
 		"MoveTo moves between lists, and rotates one": everyWay(func(t *T) {

@@ -101,7 +101,7 @@ var activities = map[string]activity{
 			feed.PushBack(batch...),
 		}
 		if n%window == 0 {
-			ops = append(ops, board.RemoveRange(tyke.Scores(0, float64(10*n))), feed.Trim(-5, -1))
+			ops = append(ops, board.RemoveRange(tyke.Scores(0, float64(10*n))), feed.KeepLast(5))
 		}
 		return tyke.Atomic(ops...).Do(ctx, db)
 	},
