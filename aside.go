@@ -15,29 +15,6 @@ func Aside(op Op) Query[struct{}] {
 	}}}
 }
 
-// Once is [Aside] until op has succeeded on a [DB], and costs nothing on that DB
-// afterwards. It suits a fact that never changes, such as the format of stored
-// data. If op ends in [ErrNotFound], the holder goes on, and op runs again in the
-// next step. Concurrent callers may each run it.
-//
-// A DB remembers each Once that has succeeded, so make it at declaration.
-func Once(op Op) Query[struct{}] {
-	token := &op
-	return Query[none]{read: plan{build: func(s *step) result {
-		if _, done := s.db.succeeded.Load(token); !done && s.missed != token {
-			switch err := s.runAside(op); {
-			case err == nil:
-				s.db.succeeded.Store(token, nil)
-			case onlyMisses(err):
-				s.missed = token
-			default:
-				s.refuse(err)
-			}
-		}
-		return settled(s, nil)
-	}}}
-}
-
 func (s *step) runAside(op Op) error {
 	if s.refusal != nil || op == nil {
 		return s.refusal

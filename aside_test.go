@@ -17,13 +17,13 @@ func TestSteppingOutside(t *testing.T) {
 	defer db.Close()
 	n := tyke.Key1[string, tyke.Number[int]](tyke.NewSchema("app"), "n:<name>")
 
-	once, stop := tyke.Once(n("once").Incr(1)), errors.New("stop")
+	stop := errors.New("stop")
 	failing := tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
 		_, err := tyke.Aside(n("aside").Incr(1)).Do(ctx, r)
 		return n("holder").Incr(1), errors.Join(err, stop)
 	})
 	for range 3 {
-		if err := tyke.Atomic(once, failing).Do(ctx, db); !errors.Is(err, stop) {
+		if err := failing.Do(ctx, db); !errors.Is(err, stop) {
 			t.Fatal(err)
 		}
 	}
@@ -31,16 +31,16 @@ func TestSteppingOutside(t *testing.T) {
 		t.Errorf("a failed Aside gave its holder %v", err)
 	}
 
-	all := tyke.Glance(func(ctx context.Context, r tyke.Reader) (counts [3]int, err error) {
-		for i, name := range []string{"once", "aside", "holder"} {
+	all := tyke.Glance(func(ctx context.Context, r tyke.Reader) (counts [2]int, err error) {
+		for i, name := range []string{"aside", "holder"} {
 			if counts[i], err = n(name).Get().Do(ctx, r); err != nil {
 				break
 			}
 		}
 		return counts, err
 	})
-	if got, err := all.Do(ctx, db); err != nil || got != [3]int{1, 3, 0} {
-		t.Errorf("got %v, %v; want [1 3 0]", got, err)
+	if got, err := all.Do(ctx, db); err != nil || got != [2]int{3, 0} {
+		t.Errorf("got %v, %v; want [3 0]", got, err)
 	}
 	if err := tyke.Atomic(all).Do(ctx, db); !errors.Is(err, tyke.ErrCrossSlot) {
 		t.Errorf("inside a step, a Glance across slots gave %v", err)

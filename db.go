@@ -24,7 +24,7 @@ type DB struct {
 	tracing  *tracing // nil without a tracer
 	counters counters
 
-	succeeded sync.Map // holds a token per [Once] that need not run again
+	succeeded sync.Map // holds the conditions of [Provided] that need not run again
 }
 
 // A route leads to the backend of one instance.

@@ -2,10 +2,7 @@ package tyke
 
 import (
 	"errors"
-	"slices"
 	"strconv"
-
-	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // Partitioned spreads a family over n Cluster slots. Its pattern has one more
@@ -51,31 +48,4 @@ func (d *declaration) match(name string) ([]string, error) {
 		params = append(params[:n-2], params[n-1])
 	}
 	return params, err
-}
-
-// Provided holds back each step on a declaration's keys until a condition is met,
-// such as that stored data has the format that this program expects. A step that
-// can add data waits for toAdd, and any other for toUse. Each is a [Once] or an
-// [Aside], and its error stops the step.
-func Provided(toUse, toAdd Query[struct{}]) KeyOption {
-	return KeyOption{func(d *declaration) { d.toUse, d.toAdd = &toUse.read, &toAdd.read }}
-}
-
-// provide runs, once per step, the condition for op on the keys of d.
-func (s *step) provide(d *declaration, op driver.Op) {
-	if d == nil || d.toUse == nil {
-		return
-	}
-	condition := d.toUse
-	if op.Grows() {
-		condition = d.toAdd
-	}
-	if slices.Contains(s.conditions, condition) {
-		return
-	}
-	s.conditions = append(s.conditions, condition)
-	before := len(s.Commands)
-	if condition.join(s); len(s.Commands) > before {
-		s.refuse(blame(d.pattern.String(), invalid("a condition of Provided must be a Once or an Aside")))
-	}
 }

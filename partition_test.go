@@ -34,7 +34,7 @@ func TestAPartitionedFamilyNeedsTheIDAlone(t *testing.T) {
 	}
 }
 
-func TestConditionsRunOncePerStep(t *testing.T) {
+func TestConditionsRunUntilTheySucceed(t *testing.T) {
 	db, err := tyke.Open(t.Context(), "mem:")
 	if err != nil {
 		t.Fatal(err)
@@ -42,20 +42,27 @@ func TestConditionsRunOncePerStep(t *testing.T) {
 	defer db.Close()
 	app := tyke.NewSchema("")
 	uses, additions := tyke.Key[tyke.Number[int]](app, "uses"), tyke.Key[tyke.Number[int]](app, "additions")
-	n := tyke.Key[tyke.Number[int]](app, "n", tyke.Provided(tyke.Aside(uses.Incr(1)), tyke.Aside(additions.Incr(1))))
-	for _, step := range []tyke.Action{
-		tyke.Atomic(n.AtLeast(0), n.Get(), n.Delete()),
+	format := tyke.Key[tyke.Value[string]](app, "format")
+	guard := tyke.Provided(tyke.Atomic(uses.Incr(1), format.Get().Into(new(string))), tyke.Atomic(additions.Incr(1), format.Set("1")))
+	n := tyke.Key1[int, tyke.Number[int]](app, "n:<id>", guard)
+	m := tyke.Key[tyke.Number[int]](app, "m", guard)
+	for i, step := range []tyke.Action{
+		tyke.Atomic(n(1).AtLeast(0), n(2).Get(), m.Delete()),
 		tyke.Atomic(uses.MustEqual(1), additions.MustEqual(0)),
-		tyke.Atomic(n.Incr(1), n.Incr(1)),
-		tyke.Atomic(uses.MustEqual(1), additions.MustEqual(1)),
+		tyke.Atomic(n(1).Incr(1), m.Incr(1)),
+		tyke.Atomic(uses.MustEqual(2), additions.MustEqual(1)),
+		tyke.Pipeline(n(1).Get(), m.Get(), m.Incr(1)),
+		tyke.Atomic(uses.MustEqual(3), additions.MustEqual(1)),
 	} {
 		if err := step.Do(t.Context(), db); err != nil {
-			t.Fatal(err)
+			t.Fatalf("step %d: %v", i, err)
 		}
 	}
-	read := tyke.Transform(uses.Get(), func(int) (struct{}, error) { return struct{}{}, nil })
-	misdeclared := tyke.Key[tyke.Number[int]](app, "m", tyke.Provided(read, read))
-	if _, err := misdeclared.Get().Do(t.Context(), db); !errors.Is(err, tyke.ErrInvalid) {
-		t.Errorf("a condition that joins the step gave %v", err)
+	refused := tyke.Key[tyke.Number[int]](app, "refused", tyke.Provided(format.MustEqual("2"), additions.Incr(1)))
+	if _, err := refused.Incr(1).Do(t.Context(), db); !errors.Is(err, tyke.ErrCheckFailed) {
+		t.Errorf("a condition that fails gave %v", err)
+	}
+	if err := additions.MustEqual(1).Do(t.Context(), db); err != nil {
+		t.Errorf("toAdd ran after toUse had failed: %v", err)
 	}
 }

@@ -41,8 +41,8 @@ type declaration struct {
 
 	partitions   uint64 // 0 unless it is Partitioned
 	hash         func(string) int
-	decimal      bool  // see endsInDecimal
-	toUse, toAdd *plan // nil unless it is Provided
+	decimal      bool // see endsInDecimal
+	toUse, toAdd *Op  // nil unless it is Provided
 
 	// These serve only while it is being made.
 	offers map[reflect.Type]*offer

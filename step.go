@@ -39,12 +39,11 @@ type attempt struct {
 	spread   bool // the step may be split by Cluster slot
 	solo     bool // adding to the step has done I/O
 
-	conditions []*plan // those of [Provided] that have run
+	conditions []*Op // those of [Provided] that have run
 
 	cachedPhases bool   // the reads of its read phases may come from the cache
 	title        string // of an operation that its commands do not name
 	implied      int    // how many of its commands no operation asked for
-	missed       *Op    // the latest [Once] that ended in a miss, which a batch need not repeat
 
 	refusal error           // why the step cannot be sent
 	err     error           // the outcome

@@ -24,7 +24,8 @@ var ErrCount = errors.New("the data was written with another number of partition
 type Layout struct {
 	n            int
 	meta         string // what the names of its keys start with
-	toUse, toAdd tyke.Query[struct{}]
+	toUse, toAdd tyke.Op
+	guard        tyke.KeyOption
 }
 
 // A Fact is something else that all programs must agree on, to read the data.
@@ -62,9 +63,13 @@ func Declare(schema *tyke.Schema, name string, n int, facts ...Fact) Layout {
 			agree(format.At(f.Name), f)
 		}
 	}
-	verified, recording := tyke.Once(tyke.Pipeline(verify...)), tyke.Aside(tyke.Pipeline(slices.Concat(record, verify)...))
-	// A program that is refused must record nothing, so it verifies first.
-	return Layout{n, meta, verified, tyke.Once(tyke.Atomic(verified, recording))}
+	// A program that is refused must record nothing, and toUse runs first.
+	return Layout{n: n, meta: meta, toUse: tyke.Pipeline(verify...)}.adding(tyke.Pipeline(slices.Concat(record, verify)...))
+}
+
+func (l Layout) adding(toAdd tyke.Op) Layout {
+	l.toAdd, l.guard = toAdd, tyke.Provided(l.toUse, toAdd)
+	return l
 }
 
 // Meta returns the name for another key that all partitions and tenants share.
@@ -73,8 +78,7 @@ func (l Layout) Meta(name string) string { return l.meta + name }
 // Announcing returns a layout whose Guard also runs op, before the first step on a
 // DB that can add data.
 func (l Layout) Announcing(op tyke.Op) Layout {
-	l.toAdd = tyke.Once(tyke.Atomic(l.toAdd, tyke.Aside(op)))
-	return l
+	return l.adding(tyke.Atomic(tyke.Aside(l.toAdd), tyke.Aside(op)))
 }
 
 // Len returns the number of partitions.
@@ -93,4 +97,4 @@ func (l Layout) Of(id string) int {
 // [ErrCount] if another number is recorded, or with the error of a [Fact] that
 // differs. A step that can add data first records what is not. That costs a round
 // trip until the DB has seen all of them.
-func (l Layout) Guard() tyke.KeyOption { return tyke.Provided(l.toUse, l.toAdd) }
+func (l Layout) Guard() tyke.KeyOption { return l.guard }

@@ -88,7 +88,7 @@ func fine(cached bool, name string, options []tyke.SchemaOption, given tyke.Numb
 		tyke.Atomic(Hits.Incr(1), own.Incr(1)),
 		tyke.Atomic(Hits.Incr(1), tyke.Key[tyke.Number[int]](tyke.NewSchema("b", tyke.Instance("cache")), "n").Incr(1)),
 		tyke.Pipeline(Views.Incr(1), tyke.Pipeline(Hits.Incr(1), third.Incr(1))).Catch(nil),
-		tyke.Atomic(Hits.Incr(1), tyke.Aside(Views.Incr(1)), tyke.Once(Views.Incr(1))),
+		tyke.Atomic(Hits.Incr(1), tyke.Aside(Views.Incr(1))),
 		tyke.Atomic(Hits.Incr(1), IDs.Next(), Users.NextID()),
 		tyke.Atomic(Hits.Incr(1), Welcome.In(Bulk).Enqueue(1)),
 		tyke.Atomic(Hits.Incr(1), Either(true), unless(true), recursive(1)),
