@@ -92,7 +92,7 @@ func (w *watcher) start(ctx context.Context) error {
 		key := w.db.prefix + at.name()
 		route, err := w.db.route(at.decl.instance)
 		if err = errors.Join(at.err, err); err != nil {
-			return blame(key, err)
+			return w.db.blame(key, err)
 		}
 		if cancel, err := route.driver.Watch(ctx, key, wake); err == nil {
 			w.cancels = append(w.cancels, cancel)
@@ -150,7 +150,7 @@ func awaitPop(ctx context.Context, db *DB, at place, pop *plan) (v any, err erro
 	defer hand.Release()
 	w := watcher{db: db, keys: []place{at}, blindPoll: minBlindPoll}
 	if err = w.await(ctx, try); err != nil && errors.Is(err, ctx.Err()) {
-		err = blame(db.prefix+at.name(), err)
+		err = blame(at.name(), err)
 	}
 	return v, err
 }

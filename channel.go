@@ -3,7 +3,6 @@ package tyke
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 )
@@ -49,7 +48,7 @@ func (c Channel[T]) Subscribers() Query[int] {
 // from then on, until it is closed. ctx bounds only the subscribing.
 func (c Channel[T]) Subscribe(ctx context.Context, db *DB, options ...SubscribeOption) (*Subscription[T], error) {
 	at := c.at.orNowhere()
-	name := db.prefix + at.name()
+	name := at.name()
 	if at.err != nil {
 		return nil, blame(name, at.err)
 	}
@@ -81,35 +80,32 @@ type Message[P, T any] struct {
 // does to one. While it lasts, the server matches each message that anyone
 // publishes against one more pattern.
 func SubscribeAll[A, T any](ctx context.Context, db *DB, f Family[A, Channel[T]], options ...SubscribeOption) (*Subscription[Message[A, T]], error) {
-	return subscribe(ctx, db, familySource(db, f.index(), f), options)
+	return subscribe(ctx, db, familySource(f.index(), f), options)
 }
 
 // SubscribeAll2 is [SubscribeAll] for a [Family2].
 func SubscribeAll2[A, B, T any](ctx context.Context, db *DB, f Family2[A, B, Channel[T]], options ...SubscribeOption) (*Subscription[Message[Params2[A, B], T]], error) {
-	return subscribe(ctx, db, familySource(db, f.index(), func(p Params2[A, B]) Channel[T] { return f(p.A, p.B) }), options)
+	return subscribe(ctx, db, familySource(f.index(), func(p Params2[A, B]) Channel[T] { return f(p.A, p.B) }), options)
 }
 
 // SubscribeAll3 is [SubscribeAll] for a [Family3].
 func SubscribeAll3[A, B, C, T any](ctx context.Context, db *DB, f Family3[A, B, C, Channel[T]], options ...SubscribeOption) (*Subscription[Message[Params3[A, B, C], T]], error) {
-	return subscribe(ctx, db, familySource(db, f.index(), func(p Params3[A, B, C]) Channel[T] { return f(p.A, p.B, p.C) }), options)
+	return subscribe(ctx, db, familySource(f.index(), func(p Params3[A, B, C]) Channel[T] { return f(p.A, p.B, p.C) }), options)
 }
 
-func familySource[P, T any](db *DB, x index[P], channel func(P) Channel[T]) source[Message[P, T]] {
+func familySource[P, T any](x index[P], channel func(P) Channel[T]) source[Message[P, T]] {
 	d := x.whole()
-	literals := d.pattern.Literals()
-	literals[0] = db.prefix + literals[0]
 	return source[Message[P, T]]{
 		instance: d.instance,
-		name:     db.prefix + d.pattern.String(),
-		literals: literals,
+		name:     d.pattern.String(),
+		literals: d.pattern.Literals(),
 		// The literals also fit longer names, of other families and prefixes.
 		includes: func(name string) bool {
-			name, ok := strings.CutPrefix(name, db.prefix)
 			_, err := d.pattern.Match(name)
-			return ok && err == nil
+			return err == nil
 		},
 		decode: func(m driver.Message) (Message[P, T], error) {
-			params, err := x.parse(strings.TrimPrefix(m.Channel, db.prefix))
+			params, err := x.parse(m.Channel)
 			if err != nil {
 				return Message[P, T]{}, blame(m.Channel, undecodable(m.Payload, nil, errors.Unwrap(err)))
 			}

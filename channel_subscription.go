@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tyke-kv/tyke/internal/driver"
@@ -36,7 +38,8 @@ type Subscription[M any] struct {
 	close   func()
 }
 
-// A source is the channels that a subscription listens to.
+// A source is the channels that a subscription listens to, named without the
+// prefix of its DB.
 type source[M any] struct {
 	instance string
 	name     string // for errors
@@ -69,15 +72,17 @@ func (s *Subscription[M]) start(ctx context.Context) (cancel func(), err error) 
 	if s.backlog.maxMessages <= 0 || s.backlog.maxBytes <= 0 {
 		return nil, invalid("the limits of a Backlog must be positive")
 	}
-	if n := len(s.source.name); n > driver.MaxKey {
+	if n := len(s.db.prefix) + len(s.source.name); n > driver.MaxKey {
 		return nil, fmt.Errorf("%w: %d bytes in a channel's name; the limit is %d", ErrTooLarge, n, driver.MaxKey)
 	}
 	route, err := s.db.enter(ctx, s.source.instance)
 	if err != nil {
 		return nil, err
 	}
-	return route.driver.Subscribe(ctx, s.source.literals, func(m driver.Message) {
-		if m.Gap || s.source.includes(m.Channel) {
+	prefix, literals := s.db.prefix, slices.Clone(s.source.literals)
+	literals[0] = prefix + literals[0]
+	return route.driver.Subscribe(ctx, literals, func(m driver.Message) {
+		if m.Channel = strings.TrimPrefix(m.Channel, prefix); m.Gap || s.source.includes(m.Channel) {
 			s.backlog.push(m)
 		}
 	})

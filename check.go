@@ -53,7 +53,7 @@ func expect[T any](at place, q Query[T], holds func(T) bool) Action {
 	return Transact(func(ctx context.Context, r Reader) (Op, error) {
 		v, err := q.Do(ctx, r)
 		if err == nil && !holds(v) {
-			err = blame(r.(*phase).db.prefix+at.name(), ErrCheckFailed)
+			err = blame(at.name(), ErrCheckFailed)
 		}
 		return nil, err
 	})

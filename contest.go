@@ -112,7 +112,7 @@ func (s *step) retry() (final bool) {
 	patience := minPatience
 	if s.reruns > 0 {
 		if time.Since(s.began) > conflictTimeout {
-			s.err, s.refusal, s.culprit = blame(s.firstKey, ErrConflict), nil, nil
+			s.err, s.refusal, s.culprit = s.db.blame(s.firstKey, ErrConflict), nil, nil
 			return true
 		}
 		patience = min(max(patience, 2*time.Since(s.resumed)), maxPatience)
@@ -133,7 +133,7 @@ func (s *step) retry() (final bool) {
 
 func (s *step) rerun() (final bool) {
 	if err := s.ctx.Err(); err != nil {
-		s.err, s.refusal, s.culprit = blame(s.firstKey, err), nil, nil
+		s.err, s.refusal, s.culprit = s.db.blame(s.firstKey, err), nil, nil
 		return true
 	}
 	if s.resumed = time.Now(); s.reruns == 0 {

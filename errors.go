@@ -3,6 +3,7 @@ package tyke
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
@@ -90,7 +91,7 @@ func withoutApplied(err error) error {
 
 // An Error ties a cause to a key.
 type Error struct {
-	Key string // as stored, with every prefix
+	Key string // as its handle's Key method gives it, without the [Prefix] of the DB
 	Err error
 }
 
@@ -102,7 +103,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // A DecodeError reports stored data that is not of the declared type. It carries
 // what was read, so that a Take or a Pop loses nothing.
 type DecodeError struct {
-	Key string
+	Key string   // as in an [Error]
 	Raw []byte   // the value or element at fault
 	All [][]byte // for a collection, everything read: elements, fields and values, or members and scores
 	Err error
@@ -130,6 +131,11 @@ func blame(key string, cause error) error {
 		return e
 	}
 	return &Error{Key: key, Err: cause}
+}
+
+// blame is for the stored name of a key.
+func (db *DB) blame(key string, cause error) error {
+	return blame(strings.TrimPrefix(key, db.prefix), cause)
 }
 
 func invalid(format string, args ...any) error {

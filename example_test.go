@@ -58,7 +58,7 @@ func ExampleRoute() {
 	defer db.Close()
 
 	fmt.Println(token("abc").Get().Do(ctx, db))
-	// Output: 0 tyke: key "staging:session:abc": not found
+	// Output: 0 tyke: key "session:abc": not found
 }
 
 func ExampleAtomic() {

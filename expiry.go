@@ -174,7 +174,7 @@ func (k keyed) TTL() Query[time.Duration] {
 			case err != nil:
 				return nil, err
 			case ms == -2:
-				return nil, blame(s.db.prefix+p.name(), ErrNotFound)
+				return nil, blame(p.name(), ErrNotFound)
 			case ms == -1:
 				return Forever, nil
 			}

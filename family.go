@@ -164,7 +164,7 @@ func scanRoots(ctx context.Context, db *DB, d *part, yield func(root string) boo
 		})
 	}
 	if err != nil {
-		return blame(db.prefix+d.pattern.String(), err)
+		return blame(d.pattern.String(), err)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (s *step) measure(c *driver.Command) {
 		{"bytes in a step", s.Size, driver.MaxStep},
 	} {
 		if limit.size > limit.most {
-			s.refuse(blame(c.Key, fmt.Errorf("%w: %d %s; the limit is %d", ErrTooLarge, limit.size, limit.what, limit.most)))
+			s.refuse(s.db.blame(c.Key, fmt.Errorf("%w: %d %s; the limit is %d", ErrTooLarge, limit.size, limit.what, limit.most)))
 		}
 	}
 }

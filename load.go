@@ -168,7 +168,7 @@ type loadFunc func(context.Context) (any, Action, error)
 func (l *loader) getOrLoad(ctx context.Context, load loadFunc) (v any, err error) {
 	db, at := l.db, l.at
 	if !at.loadable() || at.decl.storage != inKey {
-		return v, blame(db.prefix+at.name(), invalid("GetOrLoad needs a whole key that is declared with tyke.Loadable"))
+		return v, blame(at.name(), invalid("GetOrLoad needs a whole key that is declared with tyke.Loadable"))
 	}
 	if v, err = l.get.Do(ctx, db); !errors.Is(err, ErrNotFound) {
 		return v, err
@@ -208,7 +208,7 @@ func (l *loader) await(ctx context.Context) (found *any, err error) {
 			case err != nil, found != nil:
 				return true, 0, err
 			case state == missMarker:
-				return true, 0, blame(l.db.prefix+at.name(), ErrNotFound)
+				return true, 0, blame(at.name(), ErrNotFound)
 			case state != "":
 				return false, l.lease, nil
 			}
@@ -219,7 +219,7 @@ func (l *loader) await(ctx context.Context) (found *any, err error) {
 		}
 	}, l.state)
 	if err != nil && err == ctx.Err() { //nolint:errorlint // only Await's own error lacks the key
-		err = blame(l.db.prefix+at.name(), err)
+		err = blame(at.name(), err)
 	}
 	return found, err
 }

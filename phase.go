@@ -94,7 +94,7 @@ func (s *step) mayBypass(key string, read driver.Command) error {
 	}
 	read.Key = key
 	if _, verdict := s.ledger.Answer(s.Commands, &read); verdict != ledger.Untouched {
-		return blame(key, ErrReadAfterWrite)
+		return s.db.blame(key, ErrReadAfterWrite)
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func (p *phase) answer(s *step) (settled bool) {
 		}
 		switch _, verdict := owner.ledger.Answer(owner.Commands, cmd); {
 		case verdict == ledger.Unknown:
-			s.err = blame(cmd.Key, ErrReadAfterWrite)
+			s.err = s.db.blame(cmd.Key, ErrReadAfterWrite)
 			return true
 		case cmd.Op.Form() == driver.Page:
 			s.err = errReadPhase

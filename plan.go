@@ -96,7 +96,7 @@ func (p pending) get(s *step) (any, error) {
 	}
 	v, err := p.decode.boxed(&s.Replies[p.index])
 	if err != nil {
-		return nil, blame(s.Commands[p.index].Key, err)
+		return nil, s.db.blame(s.Commands[p.index].Key, err)
 	}
 	return v, nil
 }
@@ -110,7 +110,7 @@ func typed[T any](p pending, s *step) (zero T, _ error) {
 	}
 	v, err := decode(&s.Replies[p.index])
 	if err != nil {
-		return zero, blame(s.Commands[p.index].Key, err)
+		return zero, s.db.blame(s.Commands[p.index].Key, err)
 	}
 	return v, nil
 }

@@ -9,12 +9,13 @@ import (
 )
 
 // sameSlot returns [ErrCrossSlot] unless all the step's keys share a slot.
-func sameSlot(s *driver.Step) error {
+func (s *step) sameSlot(step *driver.Step) error {
 	first, seen := "", false
-	for key := range s.Keys {
+	for key := range step.Keys {
 		if !seen {
 			first, seen = key, true
 		} else if key != first && driver.Slot(key) != driver.Slot(first) {
+			first, key = strings.TrimPrefix(first, s.db.prefix), strings.TrimPrefix(key, s.db.prefix)
 			a, b := withCommonTag(first, key)
 			return blame(key, fmt.Errorf("%w: %.200q is in another; give both one hash tag, as in %.200q and %.200q", ErrCrossSlot, first, a, b))
 		}
@@ -60,7 +61,7 @@ func (s *step) sendBySlot() {
 		part.Commands, part.indexes = append(part.Commands, cmd), append(part.indexes, i)
 	}
 	for _, part := range shares {
-		if s.err = sameSlot(&part.Step); s.err != nil {
+		if s.err = s.sameSlot(&part.Step); s.err != nil {
 			return
 		}
 		part.Replies = make([]driver.Reply, len(part.Commands))

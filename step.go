@@ -119,7 +119,7 @@ func (s *step) refuse(err error) {
 func (s *step) locate(at *place) string {
 	key := s.db.prefix + at.root + at.decl.suffix
 	if at.err != nil {
-		s.refuse(blame(key, at.err))
+		s.refuse(s.db.blame(key, at.err))
 	}
 	if s.trace != nil {
 		s.trace.note(at, key)
@@ -133,11 +133,11 @@ func (s *step) bind(key, instance string) {
 	case s.route == nil:
 		route, err := s.db.route(instance)
 		if err != nil {
-			s.refuse(blame(key, err))
+			s.refuse(s.db.blame(key, err))
 		}
 		s.route, s.firstKey = route, key
 	case s.route.instance != instance:
-		s.refuse(blame(key, fmt.Errorf("%w: it is on %q, and %.200q on %q", ErrCrossInstance, instance, s.firstKey, s.route.instance)))
+		s.refuse(s.db.blame(key, fmt.Errorf("%w: it is on %q, and %.200q on %q", ErrCrossInstance, instance, s.firstKey, s.route.instance)))
 	}
 }
 
@@ -184,10 +184,10 @@ func (s *step) require(at *place, check driver.Check) {
 	case ledger.Untouched:
 		s.Checks = append(s.Checks, check)
 	case ledger.Unknown:
-		s.refuse(blame(check.Key, ErrReadAfterWrite))
+		s.refuse(s.db.blame(check.Key, ErrReadAfterWrite))
 	case ledger.Known:
 		if err := check.Judge(&reply); err != nil {
-			s.refuse(explain(&check.Command, &driver.Failure{Err: err, Raw: reply.Str}))
+			s.refuse(s.explain(&check.Command, &driver.Failure{Err: err, Raw: reply.Str}))
 		}
 	}
 }
@@ -195,7 +195,7 @@ func (s *step) require(at *place, check driver.Check) {
 // ready reports whether the step can go to its driver as it is, and prepares it.
 func (s *step) ready() bool {
 	s.Replies = slices.Grow(s.Replies, len(s.Commands))[:len(s.Commands)]
-	return !s.idle() && (!s.route.sharded || sameSlot(&s.Step) == nil)
+	return !s.idle() && (!s.route.sharded || s.sameSlot(&s.Step) == nil)
 }
 
 // idle reports whether the step has nothing to send: it is refused, or empty.
@@ -224,7 +224,7 @@ func (s *step) send() {
 	case s.spread && len(s.Checks) == 0:
 		s.sendBySlot()
 	default:
-		s.err = sameSlot(&s.Step)
+		s.err = s.sameSlot(&s.Step)
 	}
 }
 
@@ -238,15 +238,15 @@ func (s *step) settle(err error) {
 	failure, ok := errors.AsType[*driver.Failure](err)
 	switch {
 	case !ok:
-		s.err = blame(s.firstKey, err)
+		s.err = s.db.blame(s.firstKey, err)
 	case failure.Check:
-		s.err, s.culprit = explain(&s.Checks[failure.Index].Command, failure), failure
+		s.err, s.culprit = s.explain(&s.Checks[failure.Index].Command, failure), failure
 	default:
-		s.err, s.culprit = explain(&s.Commands[failure.Index], failure), failure
+		s.err, s.culprit = s.explain(&s.Commands[failure.Index], failure), failure
 	}
 }
 
-func explain(cmd *driver.Command, f *driver.Failure) error {
+func (s *step) explain(cmd *driver.Command, f *driver.Failure) error {
 	key, cause := cmd.Key, f.Err
 	if f.Key != "" {
 		key = f.Key
@@ -259,5 +259,5 @@ func explain(cmd *driver.Command, f *driver.Failure) error {
 	case cmd.Field != "":
 		cause = fmt.Errorf("element %.100q: %w", cmd.Field, cause)
 	}
-	return blame(key, cause)
+	return s.db.blame(key, cause)
 }

@@ -152,8 +152,8 @@ func (t *T) stored(shape tyke.Shape) string { return t.data.Prefix + ":" + shape
 // blames checks that err names the shape's key.
 func (t *T) blames(err error, shape tyke.Shape) {
 	t.Helper()
-	if got := blamed(err); got != t.stored(shape) {
-		t.Errorf("the error %.500v names the key %q; want %q", err, got, t.stored(shape))
+	if got := blamed(err); got != shape.Key() {
+		t.Errorf("the error %.500v names the key %q; want %q", err, got, shape.Key())
 	}
 }
 

@@ -82,7 +82,7 @@ func init() {
 				tyke.Atomic(tyke.Each([]int{1, 2}, read)), tyke.Pipeline(tyke.Atomic(a.Incr(1), b.Incr(1))),
 			} {
 				if err := t.fails(op, tyke.ErrCrossSlot); err != nil {
-					for _, part := range []string{t.stored(a), t.stored(b), "{n}"} {
+					for _, part := range []string{a.Key(), b.Key(), "{n}"} {
 						equal(t, err.Error()+" mentions "+part, strings.Contains(err.Error(), part), true)
 					}
 				}

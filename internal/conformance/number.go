@@ -59,7 +59,7 @@ func init() {
 			for _, stored := range []string{"", "1.5", " 1", "0x1"} {
 				t.do(text.Set(stored))
 				e := undecodable(t, n.Incr(1))
-				equal(t, "the key and the bytes", []string{e.Key, string(e.Raw)}, []string{t.stored(n), stored})
+				equal(t, "the key and the bytes", []string{e.Key, string(e.Raw)}, []string{n.Key(), stored})
 				want(t, text.Get(), stored)
 			}
 		}),

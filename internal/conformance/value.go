@@ -44,7 +44,7 @@ func init() {
 		"a decode error names the key and carries the bytes": everyWay(func(t *T) {
 			t.do(name.Set("ada"))
 			for _, e := range []*tyke.DecodeError{undecodable(t, nameAsInt.Get()), undecodable(t, nameAsInt.Take())} {
-				equal(t, "the key", e.Key, t.stored(name))
+				equal(t, "the key", e.Key, name.Key())
 				equal(t, "the bytes", string(e.Raw), "ada")
 			}
 			want(t, name.Exists(), false)
