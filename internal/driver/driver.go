@@ -105,9 +105,9 @@ type Reply struct {
 	Found []bool
 }
 
-// Size returns roughly how many bytes the reply holds.
+// Size returns roughly how many bytes the reply holds, counting as [MaxStep] does.
 func (r *Reply) Size() int {
-	size := len(r.Str)
+	size := len(r.Str) + 16*len(r.List)
 	for _, element := range r.List {
 		size += len(element)
 	}

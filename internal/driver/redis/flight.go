@@ -18,11 +18,12 @@ const maxMerged = 256 << 10
 // that commit through WATCH add more.
 type flight struct {
 	*node
-	lane   *lane
-	began  time.Time
-	broken error // why the connection failed
-	used   bool  // the connection has carried an exchange of this flight
-	lone   [1]rueidis.RedisMessage
+	lane    *lane
+	began   time.Time
+	latency time.Duration // of the node, as far as it is known
+	broken  error         // why the connection failed
+	used    bool          // the connection has carried an exchange of this flight
+	lone    [1]rueidis.RedisMessage
 
 	calls    []*call
 	commands []rueidis.Completed
@@ -124,10 +125,15 @@ func (b *bundle) add(s *driver.Step) *bundle {
 // pack turns a bundle into commands. With load, a script is sent as its text.
 func (f *flight) pack(class class, b *bundle, load bool) {
 	p := parcel{bundle: b, method: class.method, commands: -len(f.commands)}
-	if p.method == watched {
+	if p.method == watched || p.method == bulky {
 		f.flush()
-		if b.steps[0].Err = errMigrating; !b.asking {
-			b.steps[0].Err = f.commitWatched(b.steps[0])
+		switch s := b.steps[0]; {
+		case b.asking:
+			s.Err = errMigrating
+		case p.method == bulky:
+			s.Err = f.tryBulky(s)
+		default:
+			s.Err = f.commitWatched(s)
 		}
 		f.recycle(b)
 		return
@@ -141,8 +147,8 @@ func (f *flight) pack(class class, b *bundle, load bool) {
 	switch p.method {
 	case plain:
 		f.packPlain(b.steps[0])
-	case short:
-		f.packShortcut(b.steps[0])
+	case swapValue, takeValue, takeSet, takeList, readFields, seedValue:
+		f.packShortcut(p.method, b.steps[0])
 	case mget:
 		f.packGets(b.steps)
 	case mset:
@@ -162,8 +168,8 @@ func (f *flight) unpack(p parcel, results []rueidis.RedisResult) error {
 	}
 	switch p.method {
 	case stepless:
-	case short:
-		unpackShortcut(p.steps[0], replies)
+	case swapValue, takeValue, takeSet, takeList, readFields, seedValue:
+		unpackShortcut(p.method, p.steps[0], replies)
 	case plain:
 		unpackPlain(p.steps[0], replies)
 		f.lane.nested = f.lane.nested || f.owned && slices.ContainsFunc(replies, isNested)

@@ -1,6 +1,10 @@
 package redis
 
-import "github.com/tyke-kv/tyke/internal/driver"
+import (
+	"time"
+
+	"github.com/tyke-kv/tyke/internal/driver"
+)
 
 // A class holds the steps that can share a command.
 type class struct {
@@ -12,13 +16,19 @@ type class struct {
 type method uint8
 
 const (
-	plain    method = iota // Redis's own commands, within MULTI if there are several
-	short                  // what a [shortcut] makes of them
-	stepless               // a command that concerns the connection
-	watched                // as plain, once the client has judged its guards under WATCH
-	mget                   // with other reads of values
-	mset                   // with other writes of values
-	script                 // with other steps, through the script; the next two as well
+	plain      method = iota // Redis's own commands, within MULTI if there are several
+	swapValue                // the shortcuts: SET … GET
+	takeValue                // GETDEL
+	takeSet                  // SPOP of all
+	takeList                 // LPOP of all
+	readFields               // HMGET
+	seedValue                // a SET … NX that brings a new key its TTL, and then the write
+	stepless                 // a command that concerns the connection
+	watched                  // as plain, once the client has judged its guards under WATCH
+	bulky                    // as watched, but one try only: the script could do it, if slowly
+	mget                     // with other reads of values
+	mset                     // with other writes of values
+	script                   // with other steps, through the script; the next two as well
 	scriptFreeing
 	scriptReading
 	methods
@@ -62,12 +72,41 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 		return mget
 	case native && lone && !s.Commands[0].Has(driver.Replace):
 		return plain
-	case !careful && f.shortcut(s) != noShortcut:
-		return short
-	case native && multi:
+	}
+	if m, ok := f.shortcut(s); ok && !careful {
+		return m
+	}
+	if native && multi {
 		return plain
 	}
-	return f.scriptFor(s)
+	m := f.scriptFor(s)
+	if m != watched && !careful && f.hasMulti() && burdensLua(s, f.latency) {
+		return bulky
+	}
+	return m
+}
+
+// burdensLua reports whether handing a step's data to Lua, which copies and hashes
+// each byte, would take the server longer than one more round trip.
+func burdensLua(s *driver.Step, roundTrip time.Duration) bool {
+	const (
+		least      = 4 << 10 // bytes
+		perByte    = 2 * time.Nanosecond
+		perElement = 200 * time.Nanosecond
+		perCommand = 4 * time.Microsecond // that a rehearsal takes
+	)
+	if s.Size < least {
+		return false
+	}
+	elements := 0
+	for i := range s.Checks {
+		elements += len(s.Checks[i].Want.List)
+	}
+	for i := range s.Commands {
+		elements += len(s.Commands[i].Args)
+	}
+	saving := time.Duration(s.Size)*perByte + time.Duration(elements)*perElement
+	return saving > roundTrip+time.Duration(len(s.Checks)+len(s.Commands))*perCommand
 }
 
 // scriptFor returns the most modest script that can run a step, or else watched.

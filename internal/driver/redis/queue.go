@@ -137,6 +137,7 @@ func (q *queue) send(crowded bool) {
 // fly sends the waiting calls. It gives up q.mu meanwhile.
 func (q *queue) fly() {
 	f := newFlight(q.node)
+	f.latency = q.latency
 	share := (len(q.waiting)+q.aboard)/q.width() + 1
 	n := min(len(q.waiting), max(share, minShare), maxCalls)
 	q.aboard += n

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/redis/rueidis"
@@ -9,26 +10,16 @@ import (
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
-// A shortcut does a common kind of step with fewer of Redis's own commands than
-// it has, or without the script. If it fails it has changed nothing, and the step
-// is sent again with care to find out why.
-type shortcut uint8
-
-const (
-	noShortcut shortcut = iota
-	swapValue           // SET … GET
-	takeValue           // GETDEL
-	readFields          // HMGET
-	seedValue           // a SET … NX that brings a new key its TTL, and then the write
-)
-
 // minInt64Negated is the one addend that INCRBY refuses even on a new key, which
 // by then would be seeded.
 const minInt64Negated = "9223372036854775808"
 
-func (f *flight) shortcut(s *driver.Step) shortcut {
+// shortcut finds a method that does a common kind of step with fewer of Redis's own
+// commands than it has, or without the script. If that fails it has changed nothing,
+// and the step is sent again with care to find out why.
+func (f *flight) shortcut(s *driver.Step) (_ method, ok bool) {
 	if len(s.Checks) > 0 || len(s.Commands) == 0 {
-		return noShortcut
+		return 0, false
 	}
 	first, last := &s.Commands[0], &s.Commands[len(s.Commands)-1]
 	sets := last.Op == driver.Set && !last.Has(driver.IfAbsent)
@@ -36,29 +27,40 @@ func (f *flight) shortcut(s *driver.Step) shortcut {
 	case first.Key != last.Key || last.Extra != nil:
 	case n == 1:
 		adds := last.Op == driver.Incr && last.Number == driver.Int64 && last.Value != minInt64Negated
-		if (sets || adds) && last.Expiry.Mode == driver.Keep && last.Expiry.Millis > 0 && f.hasMulti() {
-			return seedValue
-		}
+		return seedValue, (sets || adds) && last.Expiry.Mode == driver.Keep && last.Expiry.Millis > 0 && f.hasMulti()
+	case n == 2 && last.Op == driver.Delete && last.Has(driver.Quiet):
+		return taking(first)
 	case n == 2 && first.Op == driver.Get && last.Has(driver.Quiet):
-		if last.Op == driver.Delete {
-			return takeValue
-		}
-		if sets && !needsExpiry(last) {
-			return swapValue
-		}
-	case !slices.ContainsFunc(s.Commands, func(c driver.Command) bool { return c.Op != driver.HGet || c.Key != first.Key }):
-		return readFields
+		return swapValue, sets && !needsExpiry(last)
+	default:
+		return readFields, !slices.ContainsFunc(s.Commands, func(c driver.Command) bool { return c.Op != driver.HGet || c.Key != first.Key })
 	}
-	return noShortcut
+	return 0, false
 }
 
-func (f *flight) packShortcut(s *driver.Step) {
+// taking finds the shortcut for a read whose key is then deleted.
+func taking(read *driver.Command) (_ method, ok bool) {
+	switch read.Op {
+	case driver.SMembers:
+		return takeSet, true
+	case driver.LRange:
+		return takeList, read.N == 0 && read.M == -1
+	default:
+		return takeValue, read.Op == driver.Get
+	}
+}
+
+func (f *flight) packShortcut(m method, s *driver.Step) {
 	w, last := &f.words, s.Commands[len(s.Commands)-1]
-	switch f.shortcut(s) {
+	switch m {
 	case swapValue:
 		w.of(&last, false).add("GET")
 	case takeValue:
 		w.start("GETDEL", last.Key)
+	case takeSet:
+		w.start("SPOP", last.Key, count(math.MaxInt32))
+	case takeList:
+		w.start("LPOP", last.Key, count(math.MaxInt32))
 	case readFields:
 		w.start("HMGET", last.Key)
 		for i := range s.Commands {
@@ -75,7 +77,7 @@ func (f *flight) packShortcut(s *driver.Step) {
 	f.send(w.head, nil)
 }
 
-func unpackShortcut(s *driver.Step, replies []rueidis.RedisMessage) {
+func unpackShortcut(m method, s *driver.Step, replies []rueidis.RedisMessage) {
 	replies = replies[len(replies)-1:]
 	if err := replyError(&replies[0]); err != nil {
 		if s.Err = refusal(err.Error()); !errors.Is(s.Err, driver.ErrUnavailable) {
@@ -83,7 +85,7 @@ func unpackShortcut(s *driver.Step, replies []rueidis.RedisMessage) {
 		}
 		return
 	}
-	if replies[0].IsArray() {
+	if m == readFields {
 		replies, _ = replies[0].ToArray()
 	}
 	for i := range replies {

@@ -36,6 +36,17 @@ func (f *flight) commitWatched(s *driver.Step) error {
 	return unavailable(errConflict)
 }
 
+// tryBulky gives WATCH one try at a step that the script could run. Whatever stops
+// it, other than a failed check, is left for the script to meet or to get past.
+func (f *flight) tryBulky(s *driver.Step) error {
+	err := f.tryWatched(s)
+	if err == nil || f.broken != nil || errors.Is(err, driver.ErrCheckFailed) ||
+		errors.Is(err, driver.ErrOutcomeUnknown) || errors.Is(err, driver.ErrPartial) {
+		return err
+	}
+	return errUnclear
+}
+
 func (f *flight) tryWatched(s *driver.Step) error {
 	r := rehearsal{step: s, writes: s.Writes(), answers: map[string]*rueidis.RedisMessage{}}
 	var watch []string
