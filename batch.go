@@ -16,14 +16,14 @@ func Atomic(ops ...Op) Action { return together(slices.Clone(ops)) }
 
 // ForEach is [Atomic] over one operation per item.
 func ForEach[A any, O Op](items []A, op func(A) O) Action {
-	ops := make([]Op, len(items))
+	ops := make([]O, len(items))
 	for i, item := range items {
 		ops[i] = op(item)
 	}
 	return together(ops)
 }
 
-func together(ops []Op) Action {
+func together[O Op](ops []O) Action {
 	return Action{plan{build: func(s *step) result { return joinAll(s, ops) }}}
 }
 
@@ -50,12 +50,13 @@ func gather[T any, O Op](fill func(*T) []O) plan {
 // joinAll adds ops to s. Its result has no value.
 func joinAll[O Op](s *step, ops []O) result {
 	defer s.nest()()
+	s.Commands = slices.Grow(s.Commands, len(ops))
 	var results []result
-	for _, op := range ops {
-		if Op(op) == nil {
+	for i := range ops {
+		if Op(ops[i]) == nil {
 			continue
 		}
-		if r := op.join(s); r != nil {
+		if r := ops[i].join(s); r != nil {
 			results = append(results, r)
 		}
 	}

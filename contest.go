@@ -96,14 +96,33 @@ func (s *step) validate() {
 	v := newStep(s.ctx, s.db)
 	defer v.end()
 	v.route, v.firstKey, v.Size = s.route, s.firstKey, s.Size
-	for _, i := range s.reads {
-		v.Checks = append(v.Checks, s.Checks[i])
-	}
-	if v.send(); v.culprit != nil {
+	v.Commands = s.appendReads(v.Commands)
+	if v.send(); v.culprit != nil || v.err == nil && !s.readsGave(v.Replies) {
 		s.stale = true
 	} else if s.err == nil {
 		s.err = v.err
 	}
+}
+
+// appendReads appends the commands of the remembered reads.
+func (s *step) appendReads(commands []driver.Command) []driver.Command {
+	for _, i := range s.reads {
+		commands = append(commands, s.Checks[i].Command)
+	}
+	return commands
+}
+
+// readsGave reports whether replies are the answers to all the remembered reads.
+func (s *step) readsGave(replies []driver.Reply) bool {
+	if len(replies) != len(s.reads) {
+		return false
+	}
+	for n, i := range s.reads {
+		if s.Checks[i].Judge(&replies[n]) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // retry prepares another attempt after a conflict. From now on the transaction

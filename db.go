@@ -17,7 +17,7 @@ type DB struct {
 	prefix  string
 	main    *route // for schemas that name no instance
 	routes  map[string]*route
-	futures chan none // holds a token per running future
+	futures futures
 	closed  chan none
 	close   func() error
 
@@ -40,7 +40,8 @@ type route struct {
 var errClosed = fmt.Errorf("tyke: %w", ErrClosed)
 
 func newDB(prefix string, routes map[string]*route) *DB {
-	db := &DB{prefix: prefix, main: routes[""], routes: routes, futures: make(chan none, maxFutures), closed: make(chan none)}
+	db := &DB{prefix: prefix, main: routes[""], routes: routes, closed: make(chan none)}
+	db.futures.running, db.futures.convoys = make(chan none, maxFutures), map[convoy][]launch{}
 	db.close = sync.OnceValue(func() (err error) {
 		close(db.closed)
 		for _, r := range routes {

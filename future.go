@@ -1,6 +1,9 @@
 package tyke
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // maxFutures is how many futures of one DB can run at once.
 const maxFutures = 10_000
@@ -28,26 +31,8 @@ func (a Action) Go(ctx context.Context, db *DB) *Future[struct{}] {
 //go:noinline
 func start[T any](ctx context.Context, db *DB, p plan) *Future[T] {
 	f := new(Future[T])
-	f.future.start(ctx, db, p)
+	db.futures.start(ctx, db, &p, &f.future)
 	return f
-}
-
-func (f *future) start(ctx context.Context, db *DB, p plan) {
-	f.done = make(chan struct{})
-	if f.err = outsidePhase(ctx); f.err == nil {
-		select {
-		case db.futures <- none{}:
-			go func() {
-				defer close(f.done)
-				defer func() { <-db.futures }()
-				f.value, f.err = do[any](ctx, db, &p)
-			}()
-			return
-		case <-ctx.Done():
-			f.err = ctx.Err()
-		}
-	}
-	close(f.done)
 }
 
 // Done is closed when the result is there.
@@ -57,4 +42,98 @@ func (f *Future[T]) Done() <-chan struct{} { return f.future.done }
 func (f *Future[T]) Wait() (T, error) {
 	<-f.future.done
 	return unbox[T](f.future.value), f.future.err
+}
+
+// futures runs those of a DB.
+type futures struct {
+	running chan none // holds a token for each
+
+	mu      sync.Mutex
+	convoys map[convoy][]launch // whose goroutines have yet to begin
+}
+
+// A convoy is what futures must have in common to share a goroutine and a round
+// trip. Each is one command, so none can keep the others waiting.
+type convoy struct {
+	route  *route
+	ended  <-chan struct{} // of their contexts
+	writes bool            // so that no read ends in ErrOutcomeUnknown
+}
+
+// A launch is a future that has not been sent.
+type launch struct {
+	*future
+	ctx  context.Context
+	plan plan
+}
+
+func (fs *futures) start(ctx context.Context, db *DB, p *plan, f *future) {
+	f.done = make(chan struct{})
+	if f.err = fs.admit(ctx); f.err != nil {
+		close(f.done)
+		return
+	}
+	c := convoy{ended: ctx.Done(), writes: p.cmd.Op.Writes()}
+	if p.build == nil && p.at.decl != nil {
+		c.route, _ = db.route(p.at.decl.instance)
+	}
+	if c.route == nil || c.route.sharded { // where one node could keep the others waiting
+		alone := *p
+		go func() {
+			f.value, f.err = run[any](newStep(ctx, db), &alone)
+			fs.finish(f)
+		}()
+		return
+	}
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	launches, waiting := fs.convoys[c]
+	if fs.convoys[c] = append(launches, launch{f, ctx, *p}); !waiting {
+		go fs.send(db, c)
+	}
+}
+
+func (fs *futures) admit(ctx context.Context) error {
+	if err := outsidePhase(ctx); err != nil {
+		return err
+	}
+	select {
+	case fs.running <- none{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (fs *futures) finish(f *future) {
+	<-fs.running
+	close(f.done)
+}
+
+// send runs the futures that have joined a convoy by now.
+func (fs *futures) send(db *DB, c convoy) {
+	fs.mu.Lock()
+	launches := fs.convoys[c]
+	delete(fs.convoys, c)
+	fs.mu.Unlock()
+
+	steps, outs := make([]*step, len(launches)), make([]pending, len(launches))
+	ready := make([]*step, 0, len(launches))
+	for i := range launches {
+		s := newStep(launches[i].ctx, db)
+		s.startTrace()
+		if steps[i], outs[i] = s, launches[i].plan.add(s); s.ready() {
+			ready = append(ready, s)
+		}
+		s.err = s.refusal
+	}
+	if len(ready) > 0 {
+		sendAll(ready[0].ctx, ready)
+	}
+	for i, s := range steps {
+		f := launches[i].future
+		f.value, f.err = conclude[any](outs[i], s)
+		s.end()
+		fs.finish(f)
+	}
 }

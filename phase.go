@@ -104,7 +104,8 @@ func (p *phase) read(s *step) {
 	if s.refusal == nil && len(s.Commands) > 0 && p.answer(s) {
 		return
 	}
-	if s.send(); s.err != nil && s.culprit == nil || len(s.Commands) == 0 {
+	repeated := p.send(s)
+	if s.err != nil && s.culprit == nil || len(s.Commands) == 0 {
 		return
 	}
 	p.mu.Lock()
@@ -120,7 +121,42 @@ func (p *phase) read(s *step) {
 		p.mistyped = s.err
 		return
 	}
+	if len(repeated) > 0 && p.owner.readsGave(repeated) {
+		p.owner.views = 1
+	}
+	clear(repeated)
 	p.remember(s)
+}
+
+// maxRepeated is the most earlier reads that a View repeats with a new one. Up to
+// there, that costs no more than checking all at the end, and saves the round trip.
+const maxRepeated = 2
+
+// send sends a step of the phase, and returns the replies to the owner's earlier
+// reads if it has repeated them in the same snapshot.
+func (p *phase) send(s *step) (repeated []driver.Reply) {
+	own := len(s.Commands)
+	p.mu.Lock()
+	if o := p.owner; o != nil && o.viewing && len(o.reads) <= maxRepeated && !s.idle() &&
+		o.route == s.route && !s.route.sharded && !o.scattered && !o.cachedPhases {
+		s.Commands = o.appendReads(s.Commands)
+	}
+	p.mu.Unlock()
+	if s.send(); len(s.Commands) == own || s.abandoned {
+		return nil
+	}
+	clear(s.Commands[own:])
+	s.Commands, s.Replies, repeated = s.Commands[:own], s.Replies[:own], s.Replies[own:]
+	if s.err == nil {
+		return repeated
+	}
+	clear(repeated)
+	if s.culprit != nil && s.culprit.Index >= own { // an earlier read no longer holds
+		clear(s.Replies)
+		s.Replies, s.Err, s.err, s.culprit = s.Replies[:0], nil, nil, nil
+		s.send()
+	}
+	return nil
 }
 
 // answer settles a step without the server if it can: it refuses it, or finds

@@ -3,8 +3,6 @@ package tyke
 import (
 	"slices"
 	"sync"
-
-	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // Pipeline sends the operations in one round trip, each as a step of its own.
@@ -21,7 +19,7 @@ func Pipeline(ops ...Op) Action {
 		}
 		s.goSolo()
 		s.title = "Pipeline"
-		p := pipeline{parent: s}
+		p := &pipeline{parent: s, waiting: make([]*step, 0, len(ops)), results: make([]result, 0, len(ops))}
 		for _, op := range ops {
 			if op != nil {
 				p.add(op)
@@ -41,7 +39,7 @@ type pipeline struct {
 
 func (p *pipeline) add(op Op) {
 	s := newStep(p.parent.ctx, p.parent.db)
-	s.beforeSolo, s.trace = p.flush, p.parent.trace
+	s.pipeline, s.trace = p, p.parent.trace
 	queued := false
 	defer func() {
 		if !queued {
@@ -64,31 +62,26 @@ func (p *pipeline) add(op Op) {
 
 // flush sends the waiting steps, to all their instances at once.
 func (p *pipeline) flush() {
-	routes := map[*route][]*step{}
+	var routes [][]*step
 	for _, s := range p.waiting {
-		if s.err = s.refusal; !s.idle() {
-			routes[s.route] = append(routes[s.route], s)
+		if s.err = s.refusal; s.idle() {
+			continue
 		}
+		i := slices.IndexFunc(routes, func(steps []*step) bool { return steps[0].route == s.route })
+		if i < 0 {
+			i, routes = len(routes), append(routes, make([]*step, 0, len(p.waiting)))
+		}
+		routes[i] = append(routes[i], s)
 	}
-	var sending sync.WaitGroup
-	for route, steps := range routes {
-		send := func() {
-			raw := make([]*driver.Step, len(steps))
-			for i, s := range steps {
-				raw[i] = &s.Step
-			}
-			err := route.driver.Do(p.parent.ctx, raw)
-			for _, s := range steps {
-				s.settle(err)
-			}
+	if len(routes) == 1 {
+		sendAll(p.parent.ctx, routes[0])
+	} else {
+		var sending sync.WaitGroup
+		for _, steps := range routes {
+			sending.Go(func() { sendAll(p.parent.ctx, steps) })
 		}
-		if len(routes) == 1 {
-			send()
-		} else {
-			sending.Go(send)
-		}
+		sending.Wait()
 	}
-	sending.Wait()
 	for i, s := range p.waiting {
 		p.deliver(s, p.results[i])
 		s.end()

@@ -138,19 +138,28 @@ func do[T any](ctx context.Context, r Reader, p *plan) (v T, err error) {
 
 func run[T any](s *step, p *plan) (T, error) {
 	defer s.end()
-	v, err := typed[T](p.commit(s), s)
+	return conclude[T](p.commit(s), s)
+}
+
+// conclude returns the result of an operation whose step is over.
+func conclude[T any](out pending, s *step) (T, error) {
+	v, err := typed[T](out, s)
 	s.finish(err)
 	return v, s.withApplied(err)
 }
 
 // commit adds the plan to s and sends it, until the outcome is final.
 func (p *plan) commit(s *step) pending {
-	if s.db.tracing != nil && s.phase == nil {
-		s.trace = s.db.tracing.begin()
-	}
+	s.startTrace()
 	for {
 		if out := p.add(s); s.commit() {
 			return out
 		}
+	}
+}
+
+func (s *step) startTrace() {
+	if s.db.tracing != nil && s.phase == nil {
+		s.trace = s.db.tracing.begin()
 	}
 }

@@ -22,11 +22,11 @@ type step struct {
 	attempt
 	contest
 
-	beforeSolo func() // lets a pipeline send what precedes this step
-	abandoned  bool   // the driver may still hold the step
-	alone      [1]*driver.Step
-	trace      *trace // nil unless the DB has a tracer
-	stripe     int    // of the DB's counters
+	pipeline  *pipeline // that holds the step, if any
+	abandoned bool      // the driver may still hold the step
+	alone     [1]*driver.Step
+	trace     *trace // nil unless the DB has a tracer
+	stripe    int    // of the DB's counters
 }
 
 // An attempt is the state that a step drops when it has to run again.
@@ -41,6 +41,7 @@ type attempt struct {
 
 	conditions []*Op // those of [Provided] that have run
 
+	viewing      bool   // it is a View, and nothing else
 	cachedPhases bool   // the reads of its read phases may come from the cache
 	title        string // of an operation that its commands do not name
 	implied      int    // how many of its commands no operation asked for
@@ -80,7 +81,7 @@ func (s *step) end() {
 		return
 	}
 	s.reset()
-	s.ctx, s.db, s.phase, s.beforeSolo, s.conflicts, s.reruns = nil, nil, nil, nil, 0, 0
+	s.ctx, s.db, s.phase, s.pipeline, s.conflicts, s.reruns = nil, nil, nil, nil, 0, 0
 	s.trace = nil
 	steps.Put(s)
 }
@@ -103,8 +104,8 @@ func (s *step) nest() func() {
 
 // goSolo precedes any I/O while the step is being built.
 func (s *step) goSolo() {
-	if s.solo = true; s.beforeSolo != nil {
-		s.beforeSolo()
+	if s.solo = true; s.pipeline != nil {
+		s.pipeline.flush()
 	}
 }
 
@@ -225,6 +226,18 @@ func (s *step) send() {
 		s.sendBySlot()
 	default:
 		s.err = s.sameSlot(&s.Step)
+	}
+}
+
+// sendAll sends steps that are ready, all of one route, in one round trip.
+func sendAll(ctx context.Context, steps []*step) {
+	raw := make([]*driver.Step, len(steps))
+	for i, s := range steps {
+		raw[i] = &s.Step
+	}
+	err := steps[0].route.driver.Do(ctx, raw)
+	for _, s := range steps {
+		s.settle(err)
 	}
 }
 

@@ -24,7 +24,8 @@ func Compute[T any](f func(ctx context.Context, r Reader) (T, Op, error)) Comman
 }
 
 // View is [Transact] for reads alone: its result comes from one state of the
-// database. It costs a round trip per read and, for several, one to check them.
+// database. It costs a round trip per read, and one to check them if there are
+// more than three, or several on a Cluster.
 //
 // If f ends in [ErrNotFound], that is a missing result, which stops no batch.
 func View[T any](f func(ctx context.Context, r Reader) (T, error)) Query[T] {
@@ -43,7 +44,11 @@ func view(f func(context.Context, Reader) (any, error)) plan {
 		}
 		return outcome{value: v}, nil, err
 	})
-	return transform(p, func(o outcome) (any, error) { return o.value, o.miss })
+	p = transform(p, func(o outcome) (any, error) { return o.value, o.miss })
+	return plan{build: func(s *step) result {
+		s.viewing = !s.nested
+		return p.build(s)
+	}}
 }
 
 func transaction(f func(context.Context, Reader) (any, Op, error)) plan {

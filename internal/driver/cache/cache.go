@@ -38,8 +38,8 @@ type Source interface {
 	CatchUp(ctx context.Context) error
 }
 
-// A Cache is a [driver.Driver]. It serves the steps whose checks and commands all
-// have the flag [driver.Cached], and holds nothing until it meets one.
+// A Cache is a [driver.Driver]. It serves the steps without checks whose commands
+// all have the flag [driver.Cached], and holds nothing until it meets one.
 type Cache struct {
 	Source
 	maxBytes uint64
@@ -90,8 +90,8 @@ func (c *Cache) Do(ctx context.Context, steps []*driver.Step) error {
 }
 
 func cacheable(s *driver.Step) bool {
-	for i := range len(s.Commands) + len(s.Checks) {
-		c := commandAt(s, i)
+	for i := range s.Commands {
+		c := &s.Commands[i]
 		if !c.Has(driver.Cached) || c.Op.Keyless() || c.Op.Form() == driver.Page {
 			return false
 		}
@@ -99,15 +99,7 @@ func cacheable(s *driver.Step) bool {
 			return false
 		}
 	}
-	return true
-}
-
-// commandAt counts through a step's commands, and then through its checks.
-func commandAt(s *driver.Step, i int) *driver.Command {
-	if i < len(s.Commands) {
-		return &s.Commands[i]
-	}
-	return &s.Checks[i-len(s.Commands)].Command
+	return len(s.Checks) == 0
 }
 
 // read runs steps that do not write.
@@ -143,8 +135,8 @@ func (c *Cache) serve(t *table, s *driver.Step) bool {
 	}
 	var read uint64
 	oneRead, settled := true, true
-	for i := range len(s.Commands) + len(s.Checks) {
-		e := t.find(ask(commandAt(s, i)), at)
+	for i := range s.Commands {
+		e := t.find(ask(&s.Commands[i]), at)
 		if e == nil {
 			return false
 		}
@@ -154,11 +146,7 @@ func (c *Cache) serve(t *table, s *driver.Step) bool {
 			oneRead = oneRead && latest == read
 		}
 		settled = settled && e.received <= heard
-		if i < len(s.Commands) {
-			s.Replies[i] = e.reply.unpack(s.Room(e.reply.count))
-		} else if s.Checks[i-len(s.Commands)].Judge(new(e.reply.unpack(nil))) != nil {
-			return false
-		}
+		s.Replies[i] = e.reply.unpack(s.Room(e.reply.count))
 	}
 	return oneRead || settled
 }

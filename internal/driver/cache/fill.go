@@ -59,7 +59,7 @@ func (c *Cache) fill(ctx context.Context, t *table, missed, others []*driver.Ste
 	for i := range fetches {
 		f := &fetches[i]
 		f.finish(t, c.reads.Add(1), sent)
-		if f.Err != nil && !errors.Is(f.Err, driver.ErrUnavailable) && !errors.Is(f.Err, driver.ErrCheckFailed) {
+		if f.Err != nil && !errors.Is(f.Err, driver.ErrUnavailable) {
 			f.asked.Err = nil // the cause may be a command that was added
 			again = append(again, f.asked)
 		}
@@ -76,7 +76,7 @@ func prepare(t *table, steps []*driver.Step, at instant) (fetches []fetch, opene
 	for i, s := range steps {
 		f := &fetches[i]
 		f.asked, f.entries = s, make([]*entry, len(s.Commands))
-		f.Step = driver.Step{Checks: s.Checks, Commands: slices.Clone(s.Commands), Size: s.Size}
+		f.Step = driver.Step{Commands: slices.Clone(s.Commands), Size: s.Size}
 		for j := range s.Commands {
 			f.Commands[j].Flags &^= driver.Quiet
 			if len(opened) == maxFill || t.find(ask(&s.Commands[j]), at) != nil {
@@ -100,7 +100,7 @@ func prepare(t *table, steps []*driver.Step, at instant) (fetches []fetch, opene
 func (f *fetch) finish(t *table, read uint64, sent instant) {
 	if f.asked.Err = f.Err; f.Err == nil {
 		copy(f.asked.Replies, f.Replies)
-	} else if failure, ok := errors.AsType[*driver.Failure](f.Err); ok && !failure.Check && failure.Index >= len(f.entries) {
+	} else if failure, ok := errors.AsType[*driver.Failure](f.Err); ok && failure.Index >= len(f.entries) {
 		f.asked.Err = failure.Err // the step that was asked has no such command
 	}
 	received, added := now(), f.Replies[len(f.entries):]
