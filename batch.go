@@ -49,8 +49,8 @@ func gather[T any, O Op](fill func(*T) []O) plan {
 
 // joinAll adds ops to s. Its result has no value.
 func joinAll[O Op](s *step, ops []O) result {
-	defer s.nest()()
-	s.Commands = slices.Grow(s.Commands, len(ops))
+	defer func(was bool) { s.nested = was }(s.nested)
+	s.nested, s.Commands = true, slices.Grow(s.Commands, len(ops))
 	var results []result
 	for i := range ops {
 		if Op(ops[i]) == nil {

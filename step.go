@@ -16,6 +16,12 @@ import (
 // and holds the outcome while results are decoded.
 type step struct {
 	driver.Step
+
+	// What a step of one command needs lies side by side, since another processor reads it.
+	alone   [1]*driver.Step
+	command [1]driver.Command
+	reply   [1]driver.Reply
+
 	ctx   context.Context
 	db    *DB
 	phase *phase // set if the step is a read in a read phase
@@ -24,9 +30,8 @@ type step struct {
 
 	pipeline  *pipeline // that holds the step, if any
 	abandoned bool      // the driver may still hold the step
-	alone     [1]*driver.Step
-	trace     *trace // nil unless the DB has a tracer
-	stripe    int    // of the DB's counters
+	trace     *trace    // nil unless the DB has a tracer
+	stripe    int       // of the DB's counters
 }
 
 // An attempt is the state that a step drops when it has to run again.
@@ -65,7 +70,7 @@ const maxPooledCommands, maxPooledElements = 256, 4096
 
 var steps = sync.Pool{New: func() any {
 	s := &step{stripe: rand.N(stripes)}
-	s.alone[0] = &s.Step
+	s.alone[0], s.Commands, s.Replies = &s.Step, s.command[:0], s.reply[:0]
 	return s
 }}
 
@@ -80,7 +85,9 @@ func (s *step) end() {
 	if s.abandoned || cap(s.Commands)+cap(s.Checks) > maxPooledCommands || cap(s.Lists) > maxPooledElements {
 		return
 	}
-	s.reset()
+	if s.reset(); cap(s.Commands) > 1 {
+		s.command[0] = driver.Command{}
+	}
 	s.ctx, s.db, s.phase, s.pipeline, s.conflicts, s.reruns = nil, nil, nil, nil, 0, 0
 	s.trace = nil
 	steps.Put(s)

@@ -25,7 +25,8 @@ type flight struct {
 	used    bool          // the connection has carried an exchange of this flight
 	lone    [1]rueidis.RedisMessage
 
-	calls    []*call
+	calls    []call
+	landed   signal
 	commands []rueidis.Completed
 	parcels  []parcel
 	settled  int // parcels
@@ -59,6 +60,12 @@ func newFlight(n *node) *flight {
 	return f
 }
 
+// closeDoors drops the calls that were withdrawn, and returns how many are left.
+func (f *flight) closeDoors() int {
+	f.calls = slices.DeleteFunc(f.calls, func(c call) bool { return !c.stands() })
+	return len(f.calls)
+}
+
 // run settles every step.
 func (f *flight) run(l *lane, now time.Time) {
 	f.lane, f.began = l, now
@@ -66,8 +73,8 @@ func (f *flight) run(l *lane, now time.Time) {
 		l.nested = false
 		f.packFlattening()
 	}
-	for _, c := range f.calls {
-		f.board(c)
+	for i := range f.calls {
+		f.board(&f.calls[i])
 	}
 	for class, b := range f.open {
 		f.pack(class, b, false)
@@ -252,13 +259,15 @@ func (f *flight) land() {
 		large = large || p.size > 2*maxMerged
 		f.recycle(p.bundle)
 	}
-	for _, c := range f.calls {
-		c.done <- struct{}{}
+	if len(f.calls) == 1 {
+		f.landed <- struct{}{}
+	} else {
+		close(f.landed)
 	}
 	if !large {
 		clear(f.calls)
 		clear(f.lone[:])
-		f.node, f.lane, f.broken, f.used = nil, nil, nil, false
+		f.node, f.lane, f.landed, f.broken, f.used = nil, nil, nil, nil, false
 		f.calls, f.parcels, f.settled = f.calls[:0], f.parcels[:0], 0
 		flights.Put(f)
 	}

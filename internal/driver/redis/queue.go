@@ -24,10 +24,11 @@ const (
 
 // A call is one caller's steps, on their way.
 type call struct {
-	steps []*driver.Step
-	done  chan struct{}
+	steps []*driver.Step // nil once it is withdrawn
 	manner
 }
+
+func (c call) stands() bool { return c.steps != nil }
 
 // A manner says how a call is sent.
 type manner struct {
@@ -39,21 +40,25 @@ type manner struct {
 	asking bool
 }
 
-var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
+// A signal wakes a flight's callers. It is closed, unless there is only one, who
+// gets a value instead and can then reuse the signal.
+type signal chan struct{}
 
-// A queue holds the calls that wait for a lane. A sender takes its share of them
-// as soon as it has one, and never waits for more.
+var signals = sync.Pool{New: func() any { return make(signal, 1) }}
+
+// A queue holds the flights that wait for a lane, and callers join the last. A
+// sender takes the first as soon as it has a lane, and never waits for it to fill.
 type queue struct {
 	node *node
 	wake chan bool // gives a parked sender the argument of send
 
 	mu          sync.Mutex
-	waiting     []*call
+	waiting     []*flight
 	lanes, idle []*lane
 	flying      int           // lanes in use
 	parked      int           // senders
-	aboard      int           // calls in them
-	boarding    bool          // a sender is about to take the waiting calls
+	underWay    int           // calls, waiting or sent
+	boarding    bool          // a sender is about to take a flight
 	crowded     bool          // the latest flight had company
 	latency     time.Duration // of a small flight
 	closed      bool
@@ -64,8 +69,6 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c := calls.Get().(*call)
-	c.steps, c.manner = steps, how
 	cancelled := ctx.Done()
 
 	q.mu.Lock()
@@ -73,7 +76,10 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) er
 		q.mu.Unlock()
 		return driver.ErrClosed
 	}
-	q.waiting = append(q.waiting, c)
+	f := q.nextFlight()
+	seat, landed := len(f.calls), f.landed
+	f.calls = append(f.calls, call{steps, how})
+	q.underWay++
 	if cancelled == nil && q.flying == 0 && !q.crowded {
 		// A lone caller who cannot be cancelled is its own sender.
 		q.flying++
@@ -85,18 +91,31 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step, how manner) er
 	q.launch()
 	q.mu.Unlock()
 
+	var alone bool
 	if cancelled == nil {
-		<-c.done
+		_, alone = <-landed
 	} else {
 		select {
-		case <-c.done:
+		case _, alone = <-landed:
 		case <-cancelled:
-			return q.abandon(c, ctx.Err())
+			return q.abandon(steps, landed, seat, ctx.Err())
 		}
 	}
-	c.steps = nil
-	calls.Put(c)
+	if alone {
+		signals.Put(landed)
+	}
 	return nil
+}
+
+// nextFlight returns a waiting flight with room for a call.
+func (q *queue) nextFlight() *flight {
+	share := min(max(q.underWay/q.width()+1, minShare), maxCalls)
+	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].calls) >= share {
+		f := newFlight(q.node)
+		f.landed = signals.Get().(signal)
+		q.waiting = append(q.waiting, f)
+	}
+	return q.waiting[len(q.waiting)-1]
 }
 
 // launch starts a sender if there are calls and a lane for one.
@@ -134,16 +153,12 @@ func (q *queue) send(crowded bool) {
 	q.parked++
 }
 
-// fly sends the waiting calls. It gives up q.mu meanwhile.
+// fly sends the first waiting flight. It gives up q.mu meanwhile.
 func (q *queue) fly() {
-	f := newFlight(q.node)
-	f.latency = q.latency
-	share := (len(q.waiting)+q.aboard)/q.width() + 1
-	n := min(len(q.waiting), max(share, minShare), maxCalls)
-	q.aboard += n
-	f.calls = append(f.calls, q.waiting[:n]...)
-	q.waiting = slices.Delete(q.waiting, 0, n)
-	q.crowded = n > 1 || q.flying > 1
+	f := q.waiting[0]
+	q.waiting = slices.Delete(q.waiting, 0, 1)
+	n := f.closeDoors()
+	f.latency, q.crowded = q.latency, n > 1 || q.flying > 1
 	l := q.lane()
 	q.launch()
 	q.mu.Unlock()
@@ -155,7 +170,7 @@ func (q *queue) fly() {
 	f.land()
 
 	q.mu.Lock()
-	q.idle, q.aboard = append(q.idle, l), q.aboard-n
+	q.idle, q.underWay = append(q.idle, l), q.underWay-n
 	switch {
 	case timedOut(broken): // those behind it would only wait as long again
 		q.fail(unavailable(broken))
@@ -177,29 +192,36 @@ func (q *queue) lane() (l *lane) {
 	return l
 }
 
-// abandon withdraws a call whose context has ended.
-func (q *queue) abandon(c *call, cause error) error {
+// abandon withdraws a call whose context has ended, unless it has been sent.
+func (q *queue) abandon(steps []*driver.Step, landed signal, seat int, cause error) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if i := slices.Index(q.waiting, c); i >= 0 {
-		q.waiting = slices.Delete(q.waiting, i, i+1)
+	if i := slices.IndexFunc(q.waiting, func(f *flight) bool { return f.landed == landed }); i >= 0 {
+		f := q.waiting[i]
+		f.calls[seat] = call{}
+		if q.underWay--; !slices.ContainsFunc(f.calls, call.stands) {
+			q.waiting = slices.Delete(q.waiting, i, i+1)
+		}
 		return cause
 	}
 	select {
-	case <-c.done:
+	case <-landed:
 		return nil
 	default:
 	}
-	return interrupted(c.steps, cause)
+	return interrupted(steps, cause)
 }
 
 // fail ends the waiting calls, none of which was sent.
 func (q *queue) fail(err error) {
-	for _, c := range q.waiting {
-		for _, s := range c.steps {
-			s.Err = err
+	for _, f := range q.waiting {
+		q.underWay -= f.closeDoors()
+		for _, c := range f.calls {
+			for _, s := range c.steps {
+				s.Err = err
+			}
 		}
-		c.done <- struct{}{}
+		f.land()
 	}
 	q.waiting = nil
 }
