@@ -59,6 +59,27 @@ func init() {
 				}
 			}
 		},
+		"of many checks on values, the first that fails is named": func(t *T) {
+			t.large()
+			all := upTo(4100, itself)
+			step := tyke.Atomic(
+				tyke.ForEach(all, func(i int) tyke.Action { return value(i).MustEqual(i) }),
+				tyke.ForEach(all, func(i int) tyke.Action { return value(i).Set(i) }))
+			for _, i := range []int{1, 4001} {
+				for cause, spoil := range map[error][]tyke.Op{
+					tyke.ErrCheckFailed: {value(i).Set(-1), value(i).Delete()},
+					tyke.ErrWrongType:   {planted(i).Set([]int{1})},
+				} {
+					t.do(tyke.ForEach(all, func(i int) tyke.Action { return value(i).Set(i) }), step)
+					for _, op := range spoil {
+						t.do(op)
+						err := step.Do(t.ctx, t.db)
+						t.is(err, cause)
+						t.blames(err, value(i))
+					}
+				}
+			}
+		},
 		"a read of a View does not get the error of an earlier one": func(t *T) {
 			t.do(value(0).Set(1), value(1).Set(2))
 			meddle := t.meddler(planted(0).Set([]int{1}))

@@ -163,7 +163,7 @@ while pc < #program do
   size = size + 1
   out[size], now = 0, nil
   local status, summed, written = size, 0, 0
-  local cause, detail, begun, assumed, deadline, fresh, lastOffset, lastTime
+  local cause, detail, passed, begun, assumed, deadline, fresh, lastOffset, lastTime
 
   while pc < stop do
     local op, mode, name, n, n2, k, k2, k3 = byte(program, pc, pc + 7)
@@ -182,7 +182,7 @@ while pc < #program do
         reply = call(name, key, unpack(ARGV, a, a + n - 1))
       end
       a = a + n
-      if type(reply) == 'table' and reply.err then
+      if reply ~= 1 and reply ~= 0 and reply and type(reply) == 'table' and reply.err then -- type is a call, so it comes last
         if op < 4 or mode == 0 or ARGV[a] * 1000 > clock() then cause, detail = reply.err, key else a = a + 1 end
       elseif op == 0 then -- apply
         begun = true
@@ -303,7 +303,18 @@ while pc < #program do
         end
       end
 
-    elseif op == 9 then -- add the clock to operand n, in microseconds or milliseconds
+    elseif op == 9 then -- n checks in one: the keys from this one on hold the operands
+      reply = call('MGET', unpack(KEYS, k, k + n - 1))
+      for i = 1, n do
+        if reply[i] ~= ARGV[a + i - 1] then
+          passed, detail = i - 1, KEYS[k + i - 1]
+          cause = reply.err or not reply[i] and failed(call('GET', detail)) or 'check'
+          break
+        end
+      end
+      a = a + n
+
+    elseif op == 10 then -- add the clock to operand n, in microseconds or milliseconds
       local offset = ARGV[a + n]
       if mode == 1 then
         ARGV[a + n] = format('%d', clock() / 1000 + offset)
@@ -314,7 +325,7 @@ while pc < #program do
         ARGV[a + n] = lastTime
       end
 
-    elseif op == 10 then -- remember the deadline of the key, or of its parts, or a new one
+    elseif op == 11 then -- remember the deadline of the key, or of its parts, or a new one
       deadline = call('PEXPIRETIME', key)
       fresh = deadline == -2
       for i = a + 1, a + n - 1 do
@@ -323,10 +334,10 @@ while pc < #program do
       if deadline == -2 and ARGV[a] ~= '0' then deadline = math.floor(clock() / 1000) + ARGV[a] end
       cause, a = failed(deadline), a + n
 
-    elseif op == 11 then -- restore it, if the key is new or was replaced
+    elseif op == 12 then -- restore it, if the key is new or was replaced
       if deadline > 0 and (fresh or mode == 1) then cause = failed(call('PEXPIREAT', key, format('%d', deadline))) end
 
-    elseif op == 12 then -- move what a ZRANGE returns to the key, with a new score or their own
+    elseif op == 13 then -- move what a ZRANGE returns to the key, with a new score or their own
       local score, source = ARGV[a], ARGV[a + 2]
       reply = call(unpack(ARGV, a + 1, a + n - 1))
       cause, a = failed(reply), a + n
@@ -346,11 +357,11 @@ while pc < #program do
         out[size] = reply
       end
 
-    elseif op == 13 then -- tell the time
+    elseif op == 14 then -- tell the time
       size = size + 1
       out[size] = clock()
 
-    elseif op == 14 then -- clear a slot, and delete a string of zeros
+    elseif op == 15 then -- clear a slot, and delete a string of zeros
       local slot = call('GETRANGE', key, ARGV[a], ARGV[a + 1]) or ''
       cause, detail = failed(slot), key
       local set = not cause and find(slot, '%Z')
@@ -362,7 +373,7 @@ while pc < #program do
         out[size] = set and 1 or 0
       end
 
-    elseif op == 15 then -- set a first deadline, or with n a later one; Kvrocks lacks NX and GT
+    elseif op == 16 then -- set a first deadline, or with n a later one; Kvrocks lacks NX and GT
       local old, new = call('PEXPIRETIME', key), math.floor(clock() / 1000) + ARGV[a]
       cause, a, reply = failed(old), a + 1, 0
       if not cause and (n == 0 and old == -1 or n == 1 and old > 0 and old < new) then
@@ -381,7 +392,7 @@ while pc < #program do
 
     if cause then
       for i = status + 4, size do out[i] = nil end
-      out[status], out[status + 1] = read('<i4', program, pc + 8), cause
+      out[status], out[status + 1] = read('<i4', program, pc + 8) - (passed or 0), cause
       out[status + 2], out[status + 3] = detail or '', begun and 1 or 0
       size, pc, a = status + 3, stop, nextOperand
     else

@@ -123,7 +123,7 @@ func (p *program) requireSettledSlot(steps []*driver.Step) {
 	}
 	switch {
 	case !fragile:
-	case several: // which the importing node refuses too
+	case several || p.fused: // which the importing node refuses too
 		p.conditions.add(mustSucceed, "EXISTS", unusedKey(p.keys[0], driver.Slot(p.keys[0])), p.keys[0])
 	default:
 		p.conditions.add(mustSucceed, "EXISTS", unusedKey(p.keys[0], driver.Slot(p.keys[0])))

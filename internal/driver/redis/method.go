@@ -57,7 +57,7 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 	for i := range s.Commands {
 		c := &s.Commands[i]
 		gets = gets && c.Op == driver.Get
-		sets = sets && c.Op == driver.Set && !c.Has(driver.IfAbsent) && c.Expiry.Mode == driver.Natural
+		sets = sets && isPlainSet(c)
 		native = native && isNative(c) && (!careful || !vague(c)) && !overdraws(c)
 		writes = writes || changes(c)
 		alike = alike && (len(s.Commands) == 1 || failsOnlyWith(c, &s.Commands[0]))

@@ -22,6 +22,7 @@ type program struct {
 	names    []string // of Redis commands; they follow the operands
 
 	conditions conditions
+	fused      bool // some instruction stands for several on different keys (fuse.go)
 
 	words  words
 	origin int
@@ -43,6 +44,7 @@ const (
 	opStoreSum
 	opAssume
 	opDeleteIf
+	opSameValues
 	opClock
 	opRemember
 	opRestore
@@ -71,6 +73,7 @@ func (p *program) reset() {
 	clear(p.keys)
 	clear(p.operands)
 	p.conditions.reset()
+	p.fused = false
 	p.code, p.keys, p.operands, p.names = p.code[:0], p.keys[:0], p.operands[:0], p.names[:0]
 }
 
@@ -123,17 +126,25 @@ func (p *program) addStep(s *driver.Step, careful bool) {
 	for key := range s.Keys {
 		p.key(key)
 	}
-	for i := range s.Checks {
+	for i := 0; i < len(s.Checks); i++ {
 		p.origin = -1 - i
-		p.addCheck(&s.Checks[i])
+		if n := p.addValueChecks(s.Checks[i:]); n > 0 {
+			i += n - 1
+		} else {
+			p.addCheck(&s.Checks[i])
+		}
 	}
 	p.bold = !careful && opensBoldly(s)
 	p.addGuards(s.Commands)
-	for i := range s.Commands {
+	for i := 0; i < len(s.Commands); i++ {
 		c := &s.Commands[i]
 		p.origin, p.begun = 1+i, p.begun || compound(c)
-		p.addCommand(c)
-		p.permitImplied(c)
+		if n := p.addSets(s.Commands[i:]); n > 0 {
+			i += n - 1
+		} else {
+			p.addCommand(c)
+			p.permitImplied(c)
+		}
 		p.begun = p.begun || c.Op.Writes()
 	}
 	binary.LittleEndian.PutUint32(p.code[header:], uint32(len(p.code)+1))
