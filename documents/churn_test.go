@@ -92,3 +92,25 @@ func TestACountOfSeveralRangesIsOneSnapshot(t *testing.T) {
 	s.do(c.InsertMany(crowd(600)))
 	s.equal(ask(reader, c.Count(f)), 501)
 }
+
+func TestALongQueryMeetsEachDocumentOnceThoughTheyMove(t *testing.T) {
+	const total, tagged = 2600, 8
+	c, f := program(byKarma, byTag), byKarma.Any().And(byTag.Is("go"))
+	all := crowd(total)
+	var movers []UserID
+	for i := range tagged {
+		u := &all[i*total/tagged]
+		u.Tags, movers = []string{"go"}, append(movers, u.ID)
+	}
+	s, reader := meddled(t, func(i int) tyke.Op { // one after the other leaps to the far end of the index
+		return c.Update(movers[i%tagged], func(u *User) error { u.Karma = total - u.Karma; return nil })
+	})
+	s.do(c.InsertMany(all))
+	for _, f := range []filter{f, f.Desc()} {
+		s.equal(ask(reader, c.Count(f)), tagged)
+		page := ask(reader, c.Page(f, "", 20))
+		s.equal([]any{slices.Sorted(slices.Values(idsOf(page.Items))), page.Next}, []any{movers, ""})
+	}
+	page := ask(reader, c.Page(f, "", 20))
+	s.equal(slices.IsSortedFunc(page.Items, func(a, b User) int { return a.Karma - b.Karma }), true)
+}

@@ -50,35 +50,45 @@ type profile struct {
 	key   string
 }
 
+func (s *search) profileOf(doc any) profile {
+	p := profile{keys: make([][]string, len(s.needs))}
+	for group, x := range s.needs {
+		p.keys[group] = x.keys(doc)
+	}
+	p.group, p.key, p.met = s.scans.lowest(p.keys)
+	p.met = p.met && (s.test == nil || s.test.met(p.keys))
+	return p
+}
+
+func (p profile) has(group int, key string) bool {
+	_, found := slices.BinarySearch(p.keys[group], key)
+	return found
+}
+
+// keyOf returns a hit's key as a filter sees it.
+func (s *search) keyOf(h hit) string {
+	if s.needs[h.group] == creation {
+		return ""
+	}
+	return h.key
+}
+
 // selects reports whether a hit is a result: its document meets the condition, and
 // has no lower position among the scans. A hit is sound if the document has its key.
 func (j *judge) selects(h hit) (selected, sound bool) {
-	source, key := j.needs[h.group], h.key
-	if source == creation {
-		key = ""
-	}
+	source, key := j.needs[h.group], j.keyOf(h)
 	if j.plain() {
 		sound = h.proven || source == creation || key != "" && source.gives(h.doc, key, &j.scratch)
 		return sound, sound
 	}
 	p, found := j.profiles[h.id]
 	if !found {
-		p = j.profile(h)
+		if j.profiles == nil {
+			j.profiles = map[string]profile{}
+		}
+		p = j.profileOf(h.doc)
+		j.profiles[h.id] = p
 	}
-	_, sound = slices.BinarySearch(p.keys[h.group], key)
+	sound = p.has(h.group, key)
 	return sound && p.met && p.group == h.group && p.key == key, sound
-}
-
-func (j *judge) profile(h hit) profile {
-	p := profile{keys: make([][]string, len(j.needs))}
-	for group, x := range j.needs {
-		p.keys[group] = x.keys(h.doc)
-	}
-	p.group, p.key, _ = j.scans.lowest(p.keys)
-	p.met = j.test == nil || j.test.met(p.keys)
-	if j.profiles == nil {
-		j.profiles = map[string]profile{}
-	}
-	j.profiles[h.id] = p
-	return p
 }

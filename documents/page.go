@@ -11,7 +11,7 @@ import (
 const (
 	// widest is how many entries one snapshot takes in, unless the page is larger.
 	widest = 1024
-	// stride is the size of the pages of a long walk.
+	// stride is the size of the stretches of a Scan.
 	stride = 255
 	// mostCounts is how many ranges one step counts.
 	mostCounts = 10_000
@@ -19,67 +19,70 @@ const (
 	manyExpired = 128
 )
 
-// page returns the first size results after a position, and whether more may follow.
-// It widens its snapshot until that holds enough, or else goes on with another.
-func (s *search) page(ctx context.Context, r tyke.Reader, from position, size int) (hits []hit, more bool, _ error) {
-	var settled map[string]bool // the ids of the hits before from
-	for width := size + 1; ; {
+// A stretch is the results that one snapshot has after a position.
+type stretch struct {
+	hits []hit
+	end  position // from which the next one goes on
+	more bool     // it may have results
+}
+
+// stretch returns up to size results. It widens its snapshot until that holds as
+// many, or is the widest.
+func (s *search) stretch(ctx context.Context, r tyke.Reader, from position, size int) (stretch, error) {
+	for width := size + 1; ; width = min(4*width, widest) {
 		w, err := s.snapshot(ctx, r, from, width)
 		if err != nil {
-			return nil, false, err
+			return stretch{}, err
 		}
-		if hits = hits[:len(settled)]; len(hits) == 0 {
-			hits = w.hits[:0]
-		}
-		reached, expired, judge := from, 0, judge{search: s}
+		found, expired, judge := stretch{hits: w.hits[:0], more: !w.last}, 0, judge{search: s}
 		for _, h := range w.hits {
-			if reached = h.position; h.doc == nil {
-				expired++
-			}
-			if h.doc == nil || settled[h.id] {
+			if h.doc == nil {
+				found.end, expired = h.position, expired+1
 				continue
 			}
 			switch selected, sound := judge.selects(h); {
 			case !sound:
-				return nil, false, s.unsound(ctx, r, h)
-			case selected && len(hits) == size:
-				return hits, true, nil
+				return stretch{}, s.unsound(ctx, r, h)
+			case selected && len(found.hits) == size:
+				found.more = true
+				return found, nil
 			case selected:
-				hits = append(hits, h)
+				found.hits = append(found.hits, h)
 			}
+			found.end = h.position
 		}
 		if expired >= manyExpired {
 			_, _ = s.reclaimAll(ctx, r) // only saves later work
 		}
-		if w.last || len(hits) == size {
-			return hits, !w.last, nil
-		}
-		if width < widest {
-			width = min(4*width, widest)
-			continue
-		}
-		if from = reached; settled == nil {
-			settled = map[string]bool{}
-		}
-		for _, h := range hits[len(settled):] {
-			settled[h.id] = true
+		if w.last || len(found.hits) == size || width >= widest {
+			return found, nil
 		}
 	}
 }
 
-// pass walks over up to n results, and returns how many, and the last one's position.
-func (s *search) pass(ctx context.Context, r tyke.Reader, n int) (passed int, at position, _ error) {
-	for more := true; more && passed < n; {
-		var hits []hit
-		var err error
-		if hits, more, err = s.page(ctx, r, at, min(n-passed, widest-1)); err != nil {
-			return 0, at, err
-		}
-		if passed += len(hits); len(hits) > 0 {
-			at = hits[len(hits)-1].position
-		}
+// page returns the first size results after a position, and whether more may follow.
+func (s *search) page(ctx context.Context, r tyke.Reader, from position, size int) (hits []hit, more bool, _ error) {
+	found, err := s.stretch(ctx, r, from, size)
+	if found.more && len(found.hits) < size {
+		return (&survey{search: s, from: from, wanted: size, keepsDocs: true}).run(ctx, r)
 	}
-	return passed, at, nil
+	return found.hits, found.more, err
+}
+
+// pass goes over up to n results, and returns how many, and the last one's position.
+func (s *search) pass(ctx context.Context, r tyke.Reader, n int) (passed int, at position, _ error) {
+	if n == 0 {
+		return 0, at, nil
+	}
+	found, err := s.stretch(ctx, r, at, min(n, widest-1))
+	hits := found.hits
+	if found.more && len(hits) < n {
+		hits, _, err = (&survey{search: s, wanted: n}).run(ctx, r)
+	}
+	if len(hits) > 0 {
+		at = hits[len(hits)-1].position
+	}
+	return len(hits), at, err
 }
 
 // countable reports whether the server can count and skip the search's results.
@@ -89,7 +92,7 @@ func (s *search) countable() bool {
 
 func (s *search) count(ctx context.Context, r tyke.Reader) (int, error) {
 	if !s.countable() {
-		n, _, err := s.pass(ctx, r, math.MaxInt)
+		n, _, err := s.pass(ctx, r, math.MaxInt32)
 		return n, err
 	}
 	var counts []int

@@ -110,6 +110,10 @@ func TestAFilterThatPassesOverThousands(t *testing.T) {
 	s, c := inMemory(t), program(byKarma)
 	s.do(c.InsertMany(crowd(2200)))
 	s.equal(idsOf(s.walk(c, everyone.And(byKarma.In(1, 1024, 1025, 2199)), 10)), []UserID{1, 1024, 1025, 2199})
+	few := byKarma.In(1, 1024, 1025, 2199)
+	s.equal(idsOf(s.walk(c, byKarma.Any().And(few).Desc(), 1)), []UserID{2199, 1025, 1024, 1})
+	s.equal(ask(s, c.Count(few.Or(everyone))), 2200)
+	s.equal(idsOf(ask(s, c.PageAt(few.Or(everyone), 1100, 2)).Items), []UserID{2198, 2200})
 	n := 0
 	for u, err := range c.Scan(t.Context(), s.db, byKarma.AtMost(600)) {
 		s.ok(err)

@@ -105,9 +105,10 @@ func (c Collection[ID, T]) First(f Filter[T]) tyke.Query[T] {
 // cursor is empty, or the Next of a page of the same filter; any other is
 // [ErrCursor]. It takes two round trips, however deep the cursor is.
 //
-// It holds what f selected at one moment, unless it has to pass over more than
-// 1,024 documents. If writers keep it from finding one for a minute, it gives
-// [tyke.ErrConflict].
+// It holds what f selected at one moment; if writers keep it from finding one for a
+// minute, it gives [tyke.ErrConflict]. If it has to pass over more than 1,024
+// documents, it reads each once, at a moment of its own, and misses none that f
+// selects throughout.
 //
 // A walk from page to page gives each document once, whatever else is written,
 // provided that the document is there throughout and keeps its index key.
@@ -168,16 +169,16 @@ func pageFrom[T any](ctx context.Context, r tyke.Reader, s *search, from positio
 	return page, nil
 }
 
-// Scan yields the documents that f selects, in order, by walking its pages. An
-// error ends it.
+// Scan yields the documents that f selects, in order and in constant memory. It is
+// a walk, as from page to page; in the order of creation, as with Any().And(f), no
+// document can change its place. An error ends it.
 func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		s, err := newSearch(c.scope, f.condition, f.desc, f.err)
-		for from, more := (position{}), true; more && err == nil; {
-			var hits []hit
-			hits, more, err = s.page(ctx, db, from, stride)
-			for _, h := range hits {
-				if from = h.position; !yield(*h.doc.(*T), nil) {
+		for found := (stretch{more: true}); found.more && err == nil; {
+			found, err = s.stretch(ctx, db, found.end, stride)
+			for _, h := range found.hits {
+				if !yield(*h.doc.(*T), nil) {
 					return
 				}
 			}
@@ -193,7 +194,7 @@ func (c Collection[ID, T]) Scan(ctx context.Context, db *tyke.DB, f Filter[T]) i
 func (c Collection[ID, T]) Len() tyke.Query[int] { return c.Count(Any[T]()) }
 
 // Count returns how many documents f selects. For ranges and keys of one index made
-// by [Ordered], it costs what Len does. For any other filter it walks the pages.
+// by [Ordered], it costs what Len does. For any other filter it reads the documents.
 func (c Collection[ID, T]) Count(f Filter[T]) tyke.Query[int] {
 	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (int, error) { return s.count(ctx, r) })
 }
