@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"math"
@@ -16,8 +17,7 @@ type shelf struct {
 	Due  tyke.SortedSet[string] `tyke:"due"`  // the same, if they can expire; see reclaim.go
 	Last tyke.Sequence          `tyke:"last"` // the first shelf's serves the table
 
-	// Horizon scores "" with the longest sliding TTL that a time in Due relies on, and
-	// heeded with the start of the latest writer whose shorter one it has allowed for.
+	// Horizon scores "" with how far ahead a time in Due may be set, in microseconds.
 	Horizon tyke.SortedSet[string] `tyke:"horizon"`
 }
 
@@ -30,6 +30,10 @@ func (s shelf) size() tyke.Query[size] {
 	})
 }
 
+func (s shelf) remove(members ...string) tyke.Op {
+	return tyke.Atomic(s.IDs.Remove(members...), s.Due.Remove(members...))
+}
+
 // An entry is one object's place on a shelf.
 type entry struct {
 	shelf  shelf
@@ -37,18 +41,26 @@ type entry struct {
 	member string
 }
 
-// add lists the object. Unless its id was vacant, it may have a deadline already.
-func (e entry) add(vacant bool) tyke.Op {
+// add lists the object, whose deadline is not known.
+func (e entry) add() tyke.Op {
 	listed := e.shelf.IDs.Add(e.member, 0)
-	switch {
-	case !e.config.expires:
+	if !e.config.expires {
 		return listed
-	case !vacant:
-		return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, -rounding))
-	case e.config.ttl > 0:
-		return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, e.config.ttl-rounding), e.config.stretch(e.shelf))
 	}
-	return tyke.Atomic(listed, e.shelf.Due.Add(e.member, math.Inf(1)), e.config.stretch(e.shelf))
+	return tyke.Atomic(listed, e.shelf.Due.AddFromNow(e.member, -rounding))
+}
+
+// addNew lists an object whose id was vacant, so that its deadline is the declared one.
+func (e entry) addNew(h horizon) tyke.Op {
+	if !e.config.expires {
+		return e.add()
+	}
+	h, settle := h.or(e.shelf, e.config.horizon())
+	due := e.shelf.Due.Add(e.member, math.Inf(1))
+	if wait := min(h.duration(), cmp.Or(e.config.ttl, tyke.Forever)); wait != tyke.Forever {
+		due = e.shelf.Due.AddFromNow(e.member, wait-rounding)
+	}
+	return tyke.Atomic(e.shelf.IDs.Add(e.member, 0), due, settle)
 }
 
 // lookAgain has the next sweep look at the object, if it is listed.
@@ -56,9 +68,7 @@ func (e entry) lookAgain() tyke.Op {
 	return e.shelf.Due.AddFromNow(e.member, -rounding, tyke.OnlyExisting())
 }
 
-func (e entry) remove() tyke.Op {
-	return tyke.Atomic(e.shelf.IDs.Remove(e.member), e.shelf.Due.Remove(e.member))
-}
+func (e entry) remove() tyke.Op { return e.shelf.remove(e.member) }
 
 // A catalog is all the shelves of a table.
 type catalog struct {
@@ -73,6 +83,22 @@ func (c catalog) shelves() []shelf {
 		shelves[i] = c.shelfAt(i)
 	}
 	return shelves
+}
+
+// A plot is what Create has to know of an id and its shelf.
+type plot struct {
+	taken   bool
+	horizon horizon
+}
+
+func (c catalog) plot(s shelf, taken tyke.Query[bool]) tyke.Query[plot] {
+	return tyke.Gather(func(p *plot) []tyke.ReadOp {
+		reads := []tyke.ReadOp{taken.Into(&p.taken)}
+		if c.expires {
+			reads = append(reads, s.horizon().Into(&p.horizon))
+		}
+		return reads
+	})
 }
 
 // swept runs read on shelves that list no expired object. A table without expiry

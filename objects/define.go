@@ -136,9 +136,7 @@ type config struct {
 	expires      bool
 	ttl, sliding time.Duration // 0 if there is none; a sliding TTL is both
 
-	// writers has each sliding TTL, in microseconds, scored with when a program
-	// last began to write with it. It is declared if the table expires.
-	writers tyke.SortedSet[int64]
+	slidingTTLs tyke.Set[int64] // of every program that has used the table, in microseconds
 }
 
 func configure(schema *tyke.Schema, name string, object reflect.Type, options []Option) *config {
@@ -162,11 +160,9 @@ func configure(schema *tyke.Schema, name string, object reflect.Type, options []
 	}
 	layout := partition.Declare(schema, name, c.partitions, compactTypes(object, "")...)
 	c.guard = layout.Guard()
-	if c.expires {
-		c.writers = tyke.Key[tyke.SortedSet[int64]](schema, layout.Meta("sliding"))
-	}
+	c.slidingTTLs = tyke.Key[tyke.Set[int64]](schema, layout.Meta("sliding"))
 	if c.sliding > 0 {
-		layout = layout.Announcing(tyke.Overdraw(c.writers.AddFromNow(c.sliding.Microseconds(), 0)))
+		layout = layout.Announcing(tyke.Overdraw(c.slidingTTLs.Add(c.sliding.Microseconds())))
 	}
 	if c.keyOptions = append(c.keyOptions, layout.Guard()); c.partitions > 1 {
 		c.keyOptions = append(c.keyOptions, tyke.Partitioned(c.partitions, layout.Of))

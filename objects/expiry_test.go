@@ -3,6 +3,7 @@ package objects_test
 import (
 	"errors"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -56,7 +57,7 @@ func TestSweepsRaceWithWriters(t *testing.T) {
 		lists(f, table, slices.DeleteFunc(ids, func(id string) bool {
 			v := table.At(id)
 			f.await("the deadline", func() bool { return get(f, v.TTL().Or(time.Hour)) > time.Minute })
-			return !get(f, v.WasCreated())
+			return !get(f, v.Exists())
 		})...)
 	})
 }
@@ -89,7 +90,7 @@ func TestListingsAgreeWithTheObjects(t *testing.T) {
 		table := visits(expiry.Draw(r, "expiry"), objects.Partitions(rapid.IntRange(1, 2).Draw(r, "partitions")))
 		known := map[string]bool{}
 		check := func() {
-			lists(f, table, slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(id string) bool { return !get(f, table.At(id).WasCreated()) })...)
+			lists(f, table, slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(id string) bool { return !get(f, table.At(id).Exists()) })...)
 		}
 		for range 60 {
 			v := table.At(strconv.Itoa(rapid.IntRange(1, 3).Draw(r, "id")))
@@ -181,4 +182,41 @@ func TestAShortenedSlidingTTLCanBeRestored(t *testing.T) {
 			lists(f, table, "idle")
 		}
 	}
+}
+
+func TestAProgramWithAShorterSlidingTTLKeepsWriting(t *testing.T) {
+	t.Parallel()
+	for _, write := range []func(visit) tyke.Op{
+		func(v visit) tyke.Op { return v.Page.Set("/") },
+		func(v visit) tyke.Op { return v.Touch() }, // adds no data
+	} {
+		for _, usual := range []objects.Option{objects.SlidingTTL(24 * time.Hour), objects.TTL(24 * time.Hour), objects.Expirable()} {
+			f, pass := timed(t)
+			table, brief := visits(usual), visits(objects.SlidingTTL(time.Minute))
+			f.do(table.Insert("idle", nil))
+			for range 3 {
+				created := run(f, table.Create(nil)).ID()
+				f.do(table.Insert("inserted", nil))
+				lists(f, table, created, "idle", "inserted")
+				unseen := run(f, table.Create(nil)).ID()
+				f.do(write(brief.At(created)), write(brief.At("inserted")), write(brief.At(unseen)))
+				pass(time.Hour)
+				lists(f, table, "idle")
+			}
+		}
+	}
+}
+
+func TestASlidingTTLCanBeForgotten(t *testing.T) {
+	t.Parallel()
+	f, pass := timed(t)
+	raw := tyke.NewSchema("app")
+	table, due := visits(objects.Expirable()), tyke.Key[tyke.SortedSet[string]](raw, "{visit}::due")
+	f.do(table.Insert("kept", nil), visits(objects.SlidingTTL(time.Minute)).At("other").Touch())
+	lists(f, table, "kept")
+	equal(f, math.IsInf(get(f, due.Score("kept")), 1), false)
+	f.do(tyke.Key[tyke.Set[int64]](raw, "visit:meta:sliding").Delete())
+	pass(time.Hour)
+	lists(f, table, "kept")
+	equal(f, math.IsInf(get(f, due.Score("kept")), 1), true)
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // An Identity makes the struct of shapes that embeds it an object. That struct is
-// a [tyke.Composite], and has its methods: Exists, MustExist, TTL, Touch and the
+// a [tyke.Composite], and has its methods: TTL, Touch, Persist and the
 // rest. Handles are equal, with ==, if their table and id are.
 type Identity[ID any] struct {
 	composite
@@ -41,9 +41,20 @@ func (o Identity[ID]) ID() (id ID) {
 	return id
 }
 
-// WasCreated reports whether the object was created and still exists. Exists is
-// also true of one that was only written to.
-func (o Identity[ID]) WasCreated() tyke.Query[bool] { return o.created.Exists() }
+// Exists reports whether the object was created, and has neither been deleted nor
+// expired since. A write to a field does not make an object exist, so one that comes
+// too late revives nothing.
+func (o Identity[ID]) Exists() tyke.Query[bool] { return o.created.Exists() }
+
+// MustExist stops its step with [tyke.ErrCheckFailed] unless the object exists. The
+// step's writes then leave nothing under the id of a deleted or expired one.
+func (o Identity[ID]) MustExist() tyke.Action { return o.created.MustExist() }
+
+// MustNotExist stops its step with [tyke.ErrCheckFailed] if the object exists.
+func (o Identity[ID]) MustNotExist() tyke.Action { return o.created.MustNotExist() }
+
+// HasData reports whether anything is stored under the id, created or not.
+func (o Identity[ID]) HasData() tyke.Query[bool] { return o.composite.Exists() }
 
 // Delete removes all of the object's parts, and reports whether it had any.
 // References to it stay as they are.
@@ -51,7 +62,7 @@ func (o Identity[ID]) Delete() tyke.Command[bool] {
 	return followedBy(o.composite.Delete(), o.entry().remove())
 }
 
-// Expire makes the whole object expire after d, and reports whether it exists.
+// Expire makes the whole object expire after d, and reports whether it has any part.
 // The table needs a TTL, or [Expirable].
 func (o Identity[ID]) Expire(d time.Duration) tyke.Command[bool] {
 	return followedBy(o.composite.Expire(d), o.entry().lookAgain())

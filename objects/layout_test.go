@@ -84,7 +84,7 @@ func TestNoPartIsLeftBehind(t *testing.T) {
 	}))
 	v := run(f, table.Insert("v", func(v visit) tyke.Op { return tyke.Atomic(v.Expire(50*time.Millisecond), v.Trail.PushBack("/")) }))
 	f.do(p.Delete(), posts.At(5000).Delete())
-	f.await("the deadline", func() bool { return !get(f, v.WasCreated()) })
+	f.await("the deadline", func() bool { return !get(f, v.Exists()) })
 	lists(f, table)
 	equal(f, f.dump(), `app:post:meta:format hash [["Score" "int32"] ["e" "reference"]]
 app:post:meta:partitions string "1"

@@ -1,11 +1,11 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -16,17 +16,53 @@ import (
 // object a time before which it cannot expire. Writes to its fields need not touch
 // that, since they never bring the deadline closer than a sliding TTL from now.
 // Once the time has come, a sweep looks at the object, and either removes the
-// entry or gives it a later time. A program with a shorter sliding TTL than the
-// shelf's horizon cannot rely on those times, and has them all looked at again.
-// In case it never lists the table, it also announces itself among the table's writers,
-// and then a program with a longer one does that.
+// entry or gives it a later time.
+//
+// Programs may differ in their sliding TTLs, and each announces its own before it
+// uses the table. The shortest is the horizon of every shelf: no time is set further
+// ahead. When it shrinks, all objects are looked at again.
 
 const (
 	rounding   = time.Millisecond // a deadline counts from the clock's last whole millisecond
 	sweepSize  = 256
 	tidyOneInN = 16
-	heeded     = "heeded" // a member of a shelf's Horizon
 )
+
+// A horizon is in microseconds, and may be infinite. That of a shelf is 0 until it
+// has had a time in the future.
+type horizon float64
+
+func (s shelf) horizon() tyke.Query[horizon] {
+	return tyke.Transform(s.Horizon.Score("").Or(0), func(score float64) (horizon, error) { return horizon(score), nil })
+}
+
+// horizon returns the sliding TTL, or infinity if there is none.
+func (c *config) horizon() horizon {
+	return cmp.Or(horizon(c.sliding.Microseconds()), horizon(math.Inf(1)))
+}
+
+func (h horizon) duration() time.Duration {
+	if h >= horizon(tyke.Forever.Microseconds()) {
+		return tyke.Forever
+	}
+	return time.Duration(h) * time.Microsecond
+}
+
+// or returns a shelf's horizon or, if it has none, another and the write that sets it.
+func (h horizon) or(s shelf, other horizon) (horizon, tyke.Op) {
+	if h > 0 {
+		return h, nil
+	}
+	return other, s.Horizon.Add("", float64(other))
+}
+
+// stillOf checks that a shelf has the horizon.
+func (h horizon) stillOf(s shelf) tyke.Op {
+	if h > 0 {
+		return s.Horizon.MustScore("", float64(h))
+	}
+	return s.Horizon.MustNotContain("")
+}
 
 func dueBy(t tyke.Bound) tyke.Range { return tyke.Between(tyke.Bound{}, t) }
 
@@ -35,60 +71,70 @@ func (c catalog) tidy(s shelf) tyke.Op {
 	if !c.expires || rand.N(tidyOneInN) > 0 {
 		return nil
 	}
-	return tyke.View(func(ctx context.Context, r tyke.Reader) (bool, error) { return c.sweep(ctx, r, s, tyke.FromNow(0)) })
+	return tyke.View(func(ctx context.Context, r tyke.Reader) (bool, error) {
+		return c.sweep(ctx, r, s, tyke.FromNow(0), c.horizon())
+	})
+}
+
+// A status is what reclaim first reads of a shelf.
+type status struct {
+	now     time.Time
+	size    size
+	ready   int // entries that are due
+	horizon horizon
 }
 
 // reclaim removes the entries of all objects that had expired when it began.
 func (c catalog) reclaim(ctx context.Context, r tyke.Reader) error {
-	type status struct {
-		now     time.Time
-		size    size
-		ready   int
-		horizon float64
-		heeded  float64
-	}
 	shelves := c.shelves()
-	statuses, reads := make([]status, len(shelves)), make([]tyke.Op, len(shelves))
+	statuses, reads := make([]status, len(shelves)), make([]tyke.Op, len(shelves), len(shelves)+1)
 	for i, s := range shelves {
 		st := &statuses[i]
-		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.size().Into(&st.size), s.Horizon.Score("").Or(0).Into(&st.horizon),
-			s.Horizon.Score(heeded).Or(0).Into(&st.heeded), s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
+		reads[i] = tyke.Atomic(tyke.Now(s).Into(&st.now), s.size().Into(&st.size), s.horizon().Into(&st.horizon),
+			s.Due.Count(dueBy(tyke.FromNow(0))).Into(&st.ready))
 	}
-	var writers []tyke.Scored[int64]
-	if c.expires {
-		reads = append(reads, c.writers.RangeScored(tyke.Range{}).Into(&writers))
-	}
-	err := partition.Aside(ctx, r, tyke.Pipeline(reads...))
-	var shorter float64 // when the latest writer with a shorter sliding TTL began
-	for _, w := range writers {
-		if float64(w.Member) < c.horizon() {
-			shorter = max(shorter, w.Score)
-		}
+	var announced []int64
+	err := partition.Aside(ctx, r, tyke.Pipeline(append(reads, c.slidingTTLs.Get().Into(&announced))...))
+	shortest := horizon(math.Inf(1))
+	for _, ttl := range announced {
+		shortest = min(shortest, horizon(ttl))
 	}
 	for i, s := range shelves {
 		st := statuses[i]
-		var retime tyke.Op // makes entries due at once
-		if st.horizon > c.horizon() || shorter > st.heeded && st.size.listed > 0 {
-			retime = tyke.Atomic(s.Due.Store(tyke.Union(s.IDs.Times(1))), s.Horizon.Remove(""), s.Horizon.Add(heeded, shorter, tyke.OnlyHigher()))
-		} else if c.expires && st.size.listed > st.size.timed { // they were created while the table could not expire
-			retime = s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1)))
-		}
+		retime := c.retime(s, st, shortest)
 		if retime != nil && err == nil {
 			err = partition.Aside(ctx, r, retime)
 		}
 		for more := retime != nil || st.ready > 0; more && err == nil; {
-			more, err = c.sweep(ctx, r, s, tyke.Score(float64(st.now.UnixMicro())))
+			more, err = c.sweep(ctx, r, s, tyke.Score(float64(st.now.UnixMicro())), shortest)
 		}
 	}
 	return err
 }
 
+// retime returns the write, if one is needed, that gives a shelf its horizon, and
+// makes the entries due whose times cannot be relied on.
+func (c catalog) retime(s shelf, st status, h horizon) tyke.Op {
+	switch {
+	case st.horizon > h:
+		return tyke.Atomic(s.Due.Store(tyke.Union(s.IDs.Times(1))), s.Horizon.Add("", float64(h)))
+	case c.expires && st.size.listed > st.size.timed: // they were created while the table could not expire
+		return s.Due.Store(tyke.Union(s.Due.Times(1), s.IDs.Times(1)))
+	case 0 < st.horizon && st.horizon < h:
+		return s.Horizon.Add("", float64(h), tyke.OnlyHigher())
+	}
+	return nil
+}
+
 // sweep settles some of the entries that are due, and reports whether there may
 // be more. It is no transaction, since writes that renew a sliding TTL would keep
-// failing one. All that can make its findings wrong also changes an entry's time.
-func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Bound) (more bool, err error) {
+// failing one. All that can make its findings wrong also changes an entry's time,
+// or the horizon. A shelf that needs one gets fallback.
+func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Bound, fallback horizon) (more bool, err error) {
 	var due []tyke.Scored[string]
-	if err := partition.Aside(ctx, r, s.Due.RangeScored(dueBy(by).Limit(sweepSize)).Into(&due)); err != nil || len(due) == 0 {
+	var stored horizon
+	err = partition.Aside(ctx, r, tyke.Atomic(s.Due.RangeScored(dueBy(by).Limit(sweepSize)).Into(&due), s.horizon().Into(&stored)))
+	if err != nil || len(due) == 0 {
 		return false, err
 	}
 	var now time.Time
@@ -104,40 +150,31 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 	if err := partition.Aside(ctx, r, tyke.Atomic(reads...)); err != nil {
 		return false, err
 	}
-	var checks, writes []tyke.Op
-	if slices.Contains(exists, true) {
-		writes = append(writes, c.stretch(s))
-	}
+	h, settle := stored.or(s, fallback)
+	ops := []tyke.Op{stored.stillOf(s)}
+	var gone []string
+	var later []tyke.Scored[string]
 	for i, d := range due {
-		checks = append(checks, s.Due.MustScore(d.Member, d.Score))
-		if exists[i] {
-			writes = append(writes, s.Due.Add(d.Member, c.nextLook(now, left[i])))
+		if ops = append(ops, s.Due.MustScore(d.Member, d.Score)); exists[i] {
+			later = append(later, tyke.Scored[string]{Member: d.Member, Score: nextLook(now, min(left[i], h.duration()))})
 		} else {
-			writes = append(writes, entry{s, c.config, d.Member}.remove())
+			gone = append(gone, d.Member)
 		}
 	}
-	if err = partition.Aside(ctx, r, tyke.Atomic(append(checks, writes...)...)); errors.Is(err, tyke.ErrCheckFailed) {
+	if len(later) > 0 {
+		ops = append(ops, settle, s.Due.AddMany(later))
+	}
+	if len(gone) > 0 {
+		ops = append(ops, s.remove(gone...))
+	}
+	if err = partition.Aside(ctx, r, tyke.Atomic(ops...)); errors.Is(err, tyke.ErrCheckFailed) {
 		return true, nil
 	}
 	return len(due) == sweepSize, err
 }
 
-// horizon returns the sliding TTL in microseconds, or infinity if there is none.
-func (c *config) horizon() float64 {
-	if c.sliding == 0 {
-		return math.Inf(1)
-	}
-	return float64(c.sliding.Microseconds())
-}
-
-// stretch goes with each write of a future time to Due.
-func (c *config) stretch(s shelf) tyke.Op { return s.Horizon.Add("", c.horizon(), tyke.OnlyHigher()) }
-
-// nextLook returns the score for an object with that time left. It is after now.
-func (c *config) nextLook(now time.Time, left time.Duration) float64 {
-	if c.sliding > 0 {
-		left = min(left, c.sliding)
-	}
+// nextLook returns the score for an object that lasts at least that long. It is after now.
+func nextLook(now time.Time, left time.Duration) float64 {
 	if left == tyke.Forever {
 		return math.Inf(1)
 	}

@@ -32,7 +32,7 @@ func newTable[ID any, T Object[ID]](k *kind[ID], shelfAt func(int) shelf, at fun
 }
 
 // At returns the handle for an id, without I/O. Any id can be written to, but only
-// the objects that were created are counted and listed.
+// an object that was created exists, and is counted and listed.
 func (t Table[ID, T]) At(id ID) T { return t.at(id) }
 
 // Create makes an object with a new id, and applies in the same step what fill
@@ -42,27 +42,30 @@ func (t Table[ID, T]) At(id ID) T { return t.at(id) }
 // of version 7. Ids under which anything is stored are passed over, and a step
 // that fails leaves a gap. It costs three round trips.
 func (t Table[ID, T]) Create(fill func(T) tyke.Op) tyke.Command[T] {
-	return tyke.Compute(func(ctx context.Context, r tyke.Reader) (object T, _ tyke.Op, err error) {
-		if object, err = t.vacant(ctx, r); err != nil {
+	return tyke.Compute(func(ctx context.Context, r tyke.Reader) (T, tyke.Op, error) {
+		object, h, err := t.vacant(ctx, r)
+		if err != nil {
 			return object, nil, err
 		}
-		return object, tyke.Atomic(t.creation(object, true, fill)...), nil
+		e := object.identity().entry()
+		return object, t.creation(object, e.shelf, e.addNew(h), fill), nil
 	})
 }
 
 // vacant draws ids until it finds one under which nothing is stored. Its stride
-// doubles, so that a long run of given ids is passed quickly.
-func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ error) {
+// doubles, so that a long run of given ids is passed quickly. It also returns the
+// horizon of the id's shelf.
+func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ horizon, _ error) {
 	var home shelf // a read phase must keep to the partition of its first read
 	for drawn, stride := 0, 1; ; stride = drawn {
 		first, err := t.catalog.shelfAt(0).Last.Reserve(stride).Do(ctx, r)
 		if err != nil {
-			return none, err
+			return none, 0, err
 		}
 		for n := first + int64(stride) - 1; n >= first; n-- {
 			id, err := t.kind.nth(n)
 			if err != nil {
-				return none, err
+				return none, 0, err
 			}
 			object := t.at(id)
 			if s := object.identity().entry().shelf; drawn == 0 {
@@ -70,8 +73,8 @@ func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ erro
 			} else if s != home {
 				continue
 			}
-			if taken, err := object.identity().Exists().Do(ctx, r); err != nil || !taken {
-				return object, err
+			if found, err := t.catalog.plot(home, object.identity().HasData()).Do(ctx, r); err != nil || !found.taken {
+				return object, found.horizon, err
 			}
 			break
 		}
@@ -79,33 +82,24 @@ func (t Table[ID, T]) vacant(ctx context.Context, r tyke.Reader) (none T, _ erro
 	}
 }
 
-// Insert is Create with a given id, in one round trip. If that object has been
-// created, the step fails with [tyke.ErrExists]. What was only written to it stays.
+// Insert is Create with a given id, in one round trip. If that object
+// exists, the step fails with [tyke.ErrExists]. What was only written to it stays.
 func (t Table[ID, T]) Insert(id ID, fill func(T) tyke.Op) tyke.Command[T] {
 	object := t.at(id)
-	isNew := object.identity().created.MustNotExist().Catch(asTaken)
+	isNew := object.identity().created.MustNotExist().Else(&tyke.Error{Key: object.identity().Key(), Err: tyke.ErrExists})
 	return tyke.Collect(func(result *T) []tyke.Op {
 		*result = object
-		return append([]tyke.Op{isNew}, t.creation(object, false, fill)...)
+		e := object.identity().entry()
+		return []tyke.Op{isNew, t.creation(object, e.shelf, e.add(), fill)}
 	})
 }
 
-// asTaken turns a failed check into [tyke.ErrExists] on the same key.
-func asTaken(err error) error {
-	if e, ok := errors.AsType[*tyke.Error](err); ok && errors.Is(err, tyke.ErrCheckFailed) {
-		return &tyke.Error{Key: e.Key, Err: tyke.ErrExists}
-	}
-	return err
-}
-
-func (t Table[ID, T]) creation(object T, vacant bool, fill func(T) tyke.Op) []tyke.Op {
-	o := object.identity()
-	e := o.entry()
-	ops := []tyke.Op{t.catalog.tidy(e.shelf), o.created.Set(true), e.add(vacant)}
+func (t Table[ID, T]) creation(object T, s shelf, list tyke.Op, fill func(T) tyke.Op) tyke.Op {
+	var filling tyke.Op
 	if fill != nil {
-		ops = append(ops, fill(object))
+		filling = fill(object)
 	}
-	return ops
+	return tyke.Atomic(t.catalog.tidy(s), object.identity().created.Set(true), list, filling)
 }
 
 // Len returns the number of created objects that still exist, in one round trip.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -29,8 +30,8 @@ func TestLifeOfAnObject(t *testing.T) {
 
 		stray := posts.At(-7)
 		equal(f, get(f, stray.Exists()), false)
-		f.do(stray.Score.Incr(1), stray.MustExist())
-		equal(f, get(f, stray.WasCreated()), false)
+		f.do(stray.Score.Incr(1), stray.MustNotExist())
+		equal(f, get(f, stray.HasData()), true)
 		lists(f, posts, 1, 2)
 		f.do(posts.Insert(-7, nil), stray.Score.MustEqual(1))
 		f.fails(tyke.ErrExists, posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(1) }))
@@ -44,6 +45,22 @@ func TestLifeOfAnObject(t *testing.T) {
 		f.fails(nil, stray.Delete(), posts.Insert(-7, func(p post) tyke.Op { return p.Score.Incr(5) }))
 		equal(f, get(f, stray.Score.Get()), 5)
 		lists(f, posts, -7, 2)
+	})
+}
+
+func TestALateWriteRevivesNothing(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		table := visits(objects.SlidingTTL(time.Hour))
+		deleted, expired := run(f, table.Create(nil)), run(f, table.Create(nil))
+		f.do(deleted.MustExist(), deleted.Delete(), expired.ExpireAt(time.Unix(1, 0)))
+		for _, v := range []visit{deleted, expired} {
+			f.fails(tyke.ErrCheckFailed, v.MustExist(), v.Page.Set("/"))
+			equal(f, get(f, v.HasData()), false)
+			f.do(v.Page.Set("/"), v.Trail.PushBack("/"), v.Touch(), v.MustNotExist())
+			equal(f, get(f, v.Exists()), false)
+			f.fails(tyke.ErrCheckFailed, v.MustExist())
+		}
+		lists(f, table)
 	})
 }
 

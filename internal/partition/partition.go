@@ -3,6 +3,7 @@
 package partition
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -76,9 +77,21 @@ func (l Layout) adding(toAdd tyke.Op) Layout {
 func (l Layout) Meta(name string) string { return l.meta + name }
 
 // Announcing returns a layout whose Guard also runs op, before the first step on a
-// DB that can add data.
+// DB. A step that cannot add data goes on if the server denies op, as it does to a
+// program that may only read.
 func (l Layout) Announcing(op tyke.Op) Layout {
+	l.toUse = tyke.Atomic(tyke.Aside(l.toUse), tyke.Aside(tyke.Atomic(op).Catch(unlessDenied)))
 	return l.adding(tyke.Atomic(tyke.Aside(l.toAdd), tyke.Aside(op)))
+}
+
+// unlessDenied returns only an error that another attempt may not meet.
+func unlessDenied(err error) error {
+	for _, passing := range []error{tyke.ErrUnavailable, tyke.ErrOutcomeUnknown, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, passing) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Len returns the number of partitions.
