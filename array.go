@@ -119,7 +119,9 @@ func (a Array[T]) Append(values ...T) Command[int] {
 }
 
 // Take returns all elements, and deletes the key.
-func (a Array[T]) Take() Command[[]T] { return take(a.place, a.Get()) }
+func (a Array[T]) Take() Command[[]T] {
+	return take(a.place, query(a.place, driver.Command{Op: driver.Get}, a.layout.decodeAll))
+}
 
 func (a Array[T]) width() int {
 	if a.layout == nil {
@@ -157,9 +159,13 @@ func (c *elementCodec[T]) encodeAll(values []T) (string, error) {
 		return "", nil
 	}
 	data := make([]byte, len(values)*c.Size)
-	for i := range values {
-		if err := c.Put(data[i*c.Size:], unsafe.Pointer(&values[i])); err != nil {
-			return "", err
+	if c.PutAll != nil {
+		c.PutAll(data, unsafe.Pointer(unsafe.SliceData(values)))
+	} else {
+		for i := range values {
+			if err := c.Put(data[i*c.Size:], unsafe.Pointer(&values[i])); err != nil {
+				return "", err
+			}
 		}
 	}
 	return unsafe.String(unsafe.SliceData(data), len(data)), nil
@@ -171,6 +177,10 @@ func (c *elementCodec[T]) decodeAll(r *driver.Reply) ([]T, error) {
 		return nil, undecodable(r.Str, nil, c.misfit(len(data)))
 	}
 	values := make([]T, len(data)/c.Size)
+	if c.GetAll != nil {
+		c.GetAll(data, unsafe.Pointer(unsafe.SliceData(values)))
+		return values, nil
+	}
 	for i := range values {
 		if err := c.Get(data[i*c.Size:], unsafe.Pointer(&values[i])); err != nil {
 			return nil, undecodable(r.Str, nil, fmt.Errorf("element %d of those read: %w", i, err))

@@ -19,6 +19,9 @@ type Layout struct {
 	Size int
 	Put  func(dst []byte, p unsafe.Pointer) error
 	Get  func(src []byte, p unsafe.Pointer) error
+
+	// These are set for a number, and convert all that the slice has room for.
+	PutAll, GetAll func(data []byte, p unsafe.Pointer)
 }
 
 // New returns the layout of t, or why it has none. special, unless it is nil or
@@ -46,11 +49,11 @@ func build(t reflect.Type, special func(reflect.Type) *Layout) (*Layout, error) 
 	case reflect.Int8, reflect.Uint8:
 		return octets(1), nil
 	case reflect.Int16, reflect.Uint16:
-		return number(2, binary.BigEndian.PutUint16, binary.BigEndian.Uint16), nil
+		return number[uint16](), nil
 	case reflect.Int32, reflect.Uint32, reflect.Float32:
-		return number(4, binary.BigEndian.PutUint32, binary.BigEndian.Uint32), nil
+		return number[uint32](), nil
 	case reflect.Int64, reflect.Uint64, reflect.Float64:
-		return number(8, binary.BigEndian.PutUint64, binary.BigEndian.Uint64), nil
+		return number[uint64](), nil
 	case reflect.Int:
 		return word[int, int64](), nil
 	case reflect.Uint:
@@ -64,16 +67,53 @@ func build(t reflect.Type, special func(reflect.Type) *Layout) (*Layout, error) 
 	}
 }
 
-func number[N uint16 | uint32 | uint64](size int, put func([]byte, N), get func([]byte) N) *Layout {
+type unsigned interface{ uint16 | uint32 | uint64 }
+
+func number[N unsigned]() *Layout {
+	size := int(unsafe.Sizeof(N(0)))
 	return &Layout{
-		Size: size,
-		Put:  func(dst []byte, p unsafe.Pointer) error { put(dst, *(*N)(p)); return nil },
-		Get:  func(src []byte, p unsafe.Pointer) error { *(*N)(p) = get(src); return nil },
+		Size:   size,
+		Put:    func(dst []byte, p unsafe.Pointer) error { putNumbers[N](dst[:size], p); return nil },
+		Get:    func(src []byte, p unsafe.Pointer) error { getNumbers[N](src[:size], p); return nil },
+		PutAll: putNumbers[N],
+		GetAll: getNumbers[N],
+	}
+}
+
+func putNumbers[N unsigned](dst []byte, p unsafe.Pointer) {
+	size := int(unsafe.Sizeof(N(0)))
+	for i, n := range unsafe.Slice((*N)(p), len(dst)/size) {
+		switch slot := dst[i*size:]; size {
+		case 2:
+			binary.BigEndian.PutUint16(slot, uint16(n))
+		case 4:
+			binary.BigEndian.PutUint32(slot, uint32(n))
+		default:
+			binary.BigEndian.PutUint64(slot, uint64(n))
+		}
+	}
+}
+
+func getNumbers[N unsigned](src []byte, p unsafe.Pointer) {
+	size := int(unsafe.Sizeof(N(0)))
+	numbers := unsafe.Slice((*N)(p), len(src)/size)
+	for i := range numbers {
+		switch slot := src[i*size:]; size {
+		case 2:
+			numbers[i] = N(binary.BigEndian.Uint16(slot))
+		case 4:
+			numbers[i] = N(binary.BigEndian.Uint32(slot))
+		default:
+			numbers[i] = N(binary.BigEndian.Uint64(slot))
+		}
 	}
 }
 
 // word stores an int or a uint in eight bytes on every platform.
 func word[N int | uint, Wide int64 | uint64]() *Layout {
+	if unsafe.Sizeof(N(0)) == 8 {
+		return number[uint64]()
+	}
 	return &Layout{
 		Size: 8,
 		Put: func(dst []byte, p unsafe.Pointer) error {
