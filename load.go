@@ -200,11 +200,14 @@ type loader struct {
 // loader, in which case it returns neither a value nor an error.
 func (l *loader) await(ctx context.Context) (found *any, err error) {
 	at := l.at
-	err = Await(ctx, l.db, func(ctx context.Context) (bool, time.Duration, error) {
-		for {
+	hopeful := l.missTTL == 0 // a first look would most likely find nothing
+	err = Await(ctx, l.db, func(ctx context.Context) (_ bool, _ time.Duration, err error) {
+		for ; ; hopeful = false {
 			var state string
-			look := Atomic(Optional(l.get).Into(&found), l.state.Get().Or("").Into(&state))
-			switch err := look.Do(ctx, l.db); {
+			if !hopeful {
+				err = Atomic(Optional(l.get).Into(&found), l.state.Get().Or("").Into(&state)).Do(ctx, l.db)
+			}
+			switch {
 			case err != nil, found != nil:
 				return true, 0, err
 			case state == missMarker:
