@@ -132,6 +132,10 @@ func (b *bundle) add(s *driver.Step) *bundle {
 // pack turns a bundle into commands. With load, a script is sent as its text.
 func (f *flight) pack(class class, b *bundle, load bool) {
 	p := parcel{bundle: b, method: class.method, commands: -len(f.commands)}
+	if p.method == counted {
+		f.recycle(b)
+		return
+	}
 	if p.method == watched || p.method == bulky {
 		f.flush()
 		switch s := b.steps[0]; {

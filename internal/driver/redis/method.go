@@ -23,6 +23,7 @@ const (
 	takeList                 // LPOP of all
 	readFields               // HMGET
 	seedValue                // a SET … NX that brings a new key its TTL, and then the write
+	counted                  // not at all: see [Driver.countSubscribers]
 	stepless                 // a command that concerns the connection
 	watched                  // as plain, once the client has judged its guards under WATCH
 	bulky                    // as watched, but one try only: the script could do it, if slowly
@@ -66,6 +67,8 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 	// A full server refuses whatever follows MULTI, reads too.
 	multi := f.hasMulti() && !careful && (!writes || alike)
 	switch {
+	case lone && len(s.Checks) == 0 && s.Commands[0].Op == driver.Subscribers:
+		return counted
 	case native && sets:
 		return mset
 	case native && gets && !careful && (lone || multi):
