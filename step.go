@@ -65,8 +65,13 @@ type attempt struct {
 	scattered bool // they span instances, so they cannot be checked
 }
 
-// A step with room for more is not reused, or in time each pooled one would be as large.
-const maxPooledCommands, maxPooledElements = 256, 4096
+// oversized reports whether a step has much more room than it has used. Such a one
+// is not reused, or in time each pooled step would be as large.
+func (s *step) oversized() bool {
+	const commands, elements = 256, 4096 // of room that any step may keep
+	return cap(s.Commands)+cap(s.Checks) > max(commands, 4*(len(s.Commands)+len(s.Checks))) ||
+		cap(s.Lists) > max(elements, 4*len(s.Lists))
+}
 
 var steps = sync.Pool{New: func() any {
 	s := &step{stripe: rand.N(stripes)}
@@ -82,7 +87,7 @@ func newStep(ctx context.Context, db *DB) *step {
 
 func (s *step) end() {
 	s.hand.Release()
-	if s.abandoned || cap(s.Commands)+cap(s.Checks) > maxPooledCommands || cap(s.Lists) > maxPooledElements {
+	if s.abandoned || s.oversized() {
 		return
 	}
 	if s.reset(); cap(s.Commands) > 1 {
