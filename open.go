@@ -87,7 +87,7 @@ func Redis(client rueidis.Client) Backend {
 
 // Store is the backend that keeps its data in s, which Close closes.
 func Store(s store.Store) Backend {
-	return Backend{func(context.Context, *config) (driver.Driver, error) { return engine.New(s), nil }}
+	return Backend{func(ctx context.Context, _ *config) (driver.Driver, error) { return engine.Open(ctx, s) }}
 }
 
 var urlScheme = regexp.MustCompile(`^[a-zA-Z][-+.a-zA-Z0-9]*:`)
@@ -107,7 +107,7 @@ func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error)
 		if err != nil {
 			return nil, storeError(err)
 		}
-		return engine.New(s), nil
+		return engine.Open(ctx, s)
 	case scheme == "bolt", scheme == "lmdb", scheme == "postgres", scheme == "postgresql":
 		return nil, invalid(`%s: URLs need import _ "github.com/tyke-kv/tyke/store/%s"`, scheme, strings.TrimSuffix(scheme, "ql"))
 	}

@@ -18,7 +18,8 @@ func Register(scheme string, open Opener) {
 	}
 }
 
-// Lookup returns the opener of a scheme, or false if none is registered.
+// Lookup returns the opener of a scheme, such as to wrap its stores, or false if
+// none is registered.
 func Lookup(scheme string) (Opener, bool) {
 	registered, _ := openers.Load(scheme)
 	open, ok := registered.(Opener)

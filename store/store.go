@@ -1,6 +1,7 @@
 // Package store is the contract between Tyke's engine and an ordered key-value
 // store. The engine builds Redis's structures, expiry and group commit on it,
-// so a store only keeps rows. Package storetest checks an implementation.
+// so a store only keeps rows. Most programs need only the errors; the rest is for
+// writing a store of your own, which package storetest checks and tyke.Store takes.
 package store
 
 import (
@@ -49,18 +50,6 @@ type Shared interface {
 	// Neither function blocks. ctx bounds only the start; stop returns once
 	// neither will be called again, and comes before Close.
 	Listen(ctx context.Context, deliver func(notice string), gap func()) (stop func(), err error)
-}
-
-// An Overwriter is a store that can set a row for less than an Update costs,
-// such as without the round trip of reading it first.
-type Overwriter interface {
-	Store
-
-	// Overwrite commits one row, as an Update whose one lock is the row's key
-	// would, if the row is absent or its value begins with the same byte as the
-	// new one, which is not empty. Otherwise, or whenever it prefers an Update,
-	// it changes nothing and reports false.
-	Overwrite(ctx context.Context, row Row) (done bool, err error)
 }
 
 // A Kind is a class of store, by cost.

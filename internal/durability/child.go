@@ -129,9 +129,13 @@ func open(t testing.TB, url string) *tyke.DB {
 // openStore opens the store under a DB, for the caller to close.
 func openStore(t testing.TB, url string) store.Store {
 	t.Helper()
+	return must(tryStore(t, url))(t)
+}
+
+func tryStore(t testing.TB, url string) (store.Store, error) {
 	scheme, _, _ := strings.Cut(url, ":")
 	open, _ := store.Lookup(scheme)
-	return must(open(t.Context(), url))(t)
+	return open(t.Context(), url)
 }
 
 func unexpected(what string, outcome error) error {

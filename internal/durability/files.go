@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -37,7 +38,38 @@ func (f Files) Run(t *testing.T) {
 	t.Run("ReadOnly", f.readOnly)
 	t.Run("Full", func(t *testing.T) { overflow.Start(t, f.url(f.place(t))).Wait() })
 	t.Run("FullAtCreation", func(t *testing.T) { createWithoutRoom.Start(t, f.url(f.place(t))).Wait() })
+	t.Run("FlippedBit", f.flippedBit)
 	t.Run("Version1", f.version1)
+}
+
+// version1 has a data file from a little-endian 64-bit system.
+func (f Files) version1(t *testing.T) {
+	path := f.place(t)
+	plant := func(data []byte) string {
+		f.plant(t, path, data)
+		return f.url(path)
+	}
+	Version1(t, plant, f.url(path), func() []byte { return must(os.ReadFile(f.data(path)))(t) })
+}
+
+// flippedBit damages the file where the library cannot tell.
+func (f Files) flippedBit(t *testing.T) {
+	ctx, path := t.Context(), f.place(t)
+	db := open(t, f.url(path))
+	check(t, tyke.Atomic(edgeText("a").Set("amount 100"), edgeText("b").Set("sound"),
+		edgeList.PushBack(append(make([]string, 200), "amount 100")...)).Do(ctx, db))
+	check(t, db.Close())
+	f.plant(t, path, bytes.ReplaceAll(must(os.ReadFile(f.data(path)))(t), []byte("amount 100"), []byte("amount 900")))
+
+	db = open(t, f.url(path))
+	for _, q := range []tyke.Query[string]{edgeText("a").Get(), edgeList.Back()} {
+		if got, err := q.Do(ctx, db); !errors.Is(err, tyke.ErrCorrupt) {
+			t.Errorf("a damaged value reads as %q, with the error %v", got, err)
+		}
+	}
+	check(t, edgeText("b").MustEqual("sound").Do(ctx, db))
+	check(t, tyke.Atomic(edgeText("a").Delete(), edgeList.Delete()).Do(ctx, db))
+	check(t, tyke.Atomic(edgeText("a").MustNotExist(), edgeList.MustNotExist()).Do(ctx, db))
 }
 
 func (f Files) url(path string) string  { return f.Scheme + ":" + path }
@@ -124,7 +156,7 @@ func (f Files) refusals(t *testing.T) {
 		{"newer", func(t *testing.T, path string) {
 			s := openStore(t, f.url(path))
 			check(t, s.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) {
-				return store.Batch{Writes: []store.Write{{Key: store.FormatKey, Value: strconv.Itoa(store.FormatVersion + 1)}}}, nil
+				return store.Batch{Writes: []store.Write{{Key: stores.FormatKey, Value: strconv.Itoa(stores.FormatVersion + 1)}}}, nil
 			}))
 			check(t, s.Close())
 		}, store.ErrNewerFormat},

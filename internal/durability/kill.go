@@ -83,10 +83,10 @@ func keepFailing(ctx context.Context, db *tyke.DB) error {
 	}
 }
 
-// Kill kills a process that writes to url at 200 random moments, some of them
+// kill kills a process that writes to url at 200 random moments, some of them
 // while it opens the store. After each, every acknowledged step must be there,
 // and no step in part. url must be empty at first.
-func Kill(t *testing.T, url string) {
+func kill(t *testing.T, url string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var acknowledged [writers]int
 	for round := range kills {

@@ -10,10 +10,10 @@ import (
 
 const longestStall = 250 * time.Millisecond
 
-// Reclaim deletes a set of a million members, and lets another expire. Their rows
+// reclaim deletes a set of a million members, and lets another expire. Their rows
 // must go, while no other call waits long. Unless soaking, the sets are small and
 // the waits are not judged. Each call of place returns the URL of a new, empty store.
-func Reclaim(t *testing.T, place func(testing.TB) string) {
+func reclaim(t *testing.T, place func(testing.TB) string) {
 	size := 5000
 	if soaking() {
 		size = 1_000_000
@@ -24,7 +24,7 @@ func Reclaim(t *testing.T, place func(testing.TB) string) {
 			db := must(tyke.New(ctx, tyke.Store(s)))(t)
 			defer db.Close()
 			fill(t, db, size, func(all []int) tyke.Op { return set.Add(all...) })
-			if !hasElementRows(t, s) {
+			if !hasPages(t, s) {
 				t.Fatal("the set has no rows to reclaim")
 			}
 
@@ -36,14 +36,14 @@ func Reclaim(t *testing.T, place func(testing.TB) string) {
 			}
 			start := time.Now()
 			timed(&writes, func() error { return tyke.Atomic(remove).Do(ctx, db) })
-			for ; len(reads) == 0 || hasElementRows(t, s); time.Sleep(time.Millisecond) {
+			for ; len(reads) == 0 || hasPages(t, s); time.Sleep(time.Millisecond) {
 				if time.Since(start) > 5*patience {
 					t.Fatal("the rows are still there")
 				}
 				timed(&writes, func() error { return keyOf(0).Set(len(writes)).Do(ctx, db) })
 				timed(&reads, func() error { return keyOf(0).MustEqual(len(writes)-1).Do(ctx, db) })
 			}
-			t.Logf("%s took %v, and the %d rows were gone after %v", name, writes[0], size, time.Since(start))
+			t.Logf("%s took %v, and the %d members were gone after %v", name, writes[0], size, time.Since(start))
 			for what, waits := range map[string][]time.Duration{"writes": writes, "reads": reads} {
 				longest := quantile(waits, 1)
 				t.Logf("%d %s meanwhile: median %v, 99th percentile %v, longest %v", len(waits), what, quantile(waits, 0.5), quantile(waits, 0.99), longest)
@@ -55,10 +55,10 @@ func Reclaim(t *testing.T, place func(testing.TB) string) {
 	}
 }
 
-// hasElementRows looks for the rows that docs/engine-format.md gives to elements.
-func hasElementRows(t *testing.T, s store.Store) (found bool) {
+// hasPages looks for the pages of docs/engine-format.md.
+func hasPages(t *testing.T, s store.Store) (found bool) {
 	check(t, s.View(t.Context(), true, func(tx store.Tx) error {
-		spans := []store.Span{{Start: "\xffr", End: "\xffs", Limit: 1, Reverse: true}}
+		spans := []store.Span{{Start: "\xffp", End: "\xffq", Limit: 1, Reverse: true}}
 		err := tx.Read(spans)
 		found = len(spans[0].Rows) > 0
 		return err

@@ -73,11 +73,11 @@ func fill(t *testing.T, db *tyke.DB, size int, add func([]int) tyke.Op) {
 	}
 }
 
-// Scale measures what reading and writing one random element costs, among ten
+// scale measures what reading and writing one random element costs, among ten
 // thousand and among a million: the second may be three times the first. Unless
 // soaking, it uses small sizes and checks only the answers. Each call of place
 // returns the URL of a new, empty store.
-func Scale(t *testing.T, place func(testing.TB) string) {
+func scale(t *testing.T, place func(testing.TB) string) {
 	sizes, rounds, perRound := [2]int{200, 2000}, 3, 10
 	if soaking() {
 		sizes, rounds, perRound = [2]int{10_000, 1_000_000}, 15, 200

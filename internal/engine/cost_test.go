@@ -71,7 +71,7 @@ func costDoesNotGrow(t *testing.T) {
 		p.rowsRead.Store(0)
 		p.rowsWritten.Store(0)
 		c.do(command)
-		if read, written := p.rowsRead.Load(), p.rowsWritten.Load(); read > 400 || written > 30 {
+		if read, written := p.rowsRead.Load(), p.rowsWritten.Load(); read > 20 || written > 10 {
 			t.Errorf("%v read %d rows and wrote %d", command.Op, read, written)
 		}
 	}
@@ -87,8 +87,12 @@ func remoteGroupReadsOnce(t *testing.T) {
 	for _, command := range elementCommands(2000) {
 		p.reads.Store(0)
 		c.do(command)
+		if command.Key == "zset" && command.Op.Writes() { // one index tells which pages of the other change
+			equal(t, "reads for "+command.Op.String(), p.reads.Load(), 2)
+			continue
+		}
 		equal(t, "reads for "+command.Op.String(), p.reads.Load(), 1)
-		if command.Key != "list" && command.Op != driver.ZRemRange {
+		if command.Key != "list" {
 			group = append(group, newStep(command), newStep(command))
 		}
 	}
@@ -108,7 +112,7 @@ func TestPopsInOneStepDoNotWalkEachOther(t *testing.T) {
 		p.rowsRead.Store(0)
 		last := c.do(slices.Concat(lowest, slices.Repeat([]command{pop}, n), []command{add, pop})...)
 		equal(t, "a member added among the popped", last.List[0], "late")
-		if read := p.rowsRead.Load(); read > 10*n {
+		if read := p.rowsRead.Load(); read > n/5 {
 			t.Errorf("%d pops read %d rows", 2*n, read)
 		}
 	})

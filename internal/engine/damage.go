@@ -17,7 +17,7 @@ func (e *entry) salvage() {
 		return
 	}
 	// The rows tell the generation, so that none of them turns up in a later one.
-	first := rowsOf(e.name, 0)
+	first := pagesOf(e.name, 0)
 	prefix := first[:len(first)-4]
 	e.head = head{typ: driver.StringType, key: e.hashedKey}
 	for _, last := range t.readSpan(store.Span{Start: prefix, End: after(prefix), Limit: 1, Reverse: true, KeysOnly: true}) {

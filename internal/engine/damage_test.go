@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,8 +21,8 @@ func TestADamagedKeyCanBeDeleted(t *testing.T) {
 			c.fill(200)
 			c.do(command{Op: driver.Delete, Key: "hash", Extra: &driver.Extra{Keys: []string{"list", "zset"}}})
 			c.do(expire("set", 60_000), set("text", "v"))
-			damage := store.Batch{Writes: []store.Write{{Key: "set", Value: "\x07"}, {Key: "text"}}}
-			c.must(p.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) { return damage, nil }))
+			p.plant("set", "\x07")
+			p.plant("text", "")
 
 			read, remove := newStep(get("text")), newStep(command{Op: driver.Delete, Key: "set", Extra: &driver.Extra{Keys: []string{"text"}}})
 			c.must(c.Do(t.Context(), []*driver.Step{read, remove}))
@@ -34,5 +36,41 @@ func TestADamagedKeyCanBeDeleted(t *testing.T) {
 			time.Sleep(2 * time.Minute)
 			equal(t, "rows left", len(p.rows()), 0)
 		})
+	}
+}
+
+func TestEveryFlippedByteIsNoticed(t *testing.T) {
+	p := newProbe(t, store.Local, nil)
+	c := open(t, p)
+	c.do(set("text", "value"), command{Op: driver.LPush, Key: "list", Args: slices.Repeat([]string{"e"}, maxPackedRows+1)})
+	for _, row := range p.rows() {
+		for i := range len(row.Value) {
+			flipped := []byte(row.Value)
+			flipped[i] ^= 1
+			p.plant(row.Key, string(flipped))
+			is(t, "a read", c.try(t.Context(), get("text"), command{Op: driver.LRange, Key: "list", M: -1}), store.ErrCorrupt)
+		}
+		p.plant(row.Key, row.Value)
+	}
+}
+
+func TestADamagedKeyHidesNoOtherFromAScan(t *testing.T) {
+	p := newProbe(t, store.Local, nil)
+	c, long := open(t, p), strings.Repeat("k", 2*maxPlainKey)
+	c.do(set("ka", "v"), set("kb", "v"), set("kc", "v"), set(long, "v"))
+	p.plant("kb", "")
+	p.plant(nameOf(long), (&head{typ: driver.StringType, key: long}).encode("another name"))
+	equal(t, "the keys", strings.Join(c.keys("k", ""), " "), "ka kb kc "+long)
+
+	p.plant(nameOf(long), "")
+	var found int
+	is(t, "a key that is lost", c.Scan(t.Context(), []string{"k", ""}, func(keys []string) bool { found += len(keys); return true }), store.ErrCorrupt)
+	equal(t, "keys found all the same", found, 3)
+}
+
+func (p *probe) plant(key, value string) {
+	batch := store.Batch{Writes: []store.Write{{Key: key, Value: value}}}
+	if err := p.Store.Update(p.t.Context(), nil, func(store.Tx) (store.Batch, error) { return batch, nil }); err != nil {
+		p.t.Fatal(err)
 	}
 }

@@ -9,11 +9,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -22,7 +22,7 @@ type Engine struct {
 	store      store.Store
 	kind       store.Kind
 	fanOut     fanOut
-	overwriter store.Overwriter // the store, if it is one
+	overwriter stores.Overwriter // the store, if it is one
 
 	writes, reads queue
 	txns          sync.Pool
@@ -40,6 +40,17 @@ type Engine struct {
 
 var _ driver.Driver = (*Engine)(nil)
 
+// Open is New for a store that may have data, whose format it checks. If it
+// fails, it closes s.
+func Open(ctx context.Context, s store.Store) (driver.Driver, error) {
+	if s.Kind() != store.Volatile {
+		if err := stores.CheckFormat(ctx, s); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return New(s), nil
+}
+
 // New returns an engine that owns s, and closes it when it is closed itself.
 func New(s store.Store) *Engine {
 	e := &Engine{store: s, kind: s.Kind(), fanOut: defaultFanOut}
@@ -48,7 +59,7 @@ func New(s store.Store) *Engine {
 	e.txns.New = func() any { return newTxn(e) }
 	e.writes = queue{engine: e, write: true, free: 1}
 	e.reads = queue{engine: e, free: readLanes}
-	e.overwriter, _ = s.(store.Overwriter)
+	e.overwriter, _ = s.(stores.Overwriter)
 	if shared, ok := s.(store.Shared); ok {
 		e.peers = newPeers(e, shared)
 		e.worker.Go(e.peers.keepLeases)
@@ -74,6 +85,14 @@ func (e *Engine) Do(ctx context.Context, steps []*driver.Step) error {
 	case e.kind == store.Remote:
 		return e.reads.do(ctx, steps)
 	}
+	return e.runFor(ctx, 1, steps, write)
+}
+
+// runFor runs the steps of some callers. Only one caller's steps have an order.
+func (e *Engine) runFor(ctx context.Context, callers int, steps []*driver.Step, write bool) error {
+	if write && len(steps) == callers {
+		return e.runUnordered(ctx, steps)
+	}
 	return e.run(ctx, steps, write)
 }
 
@@ -83,11 +102,6 @@ const maxSteps = 512
 // run runs the steps in one transaction. If they are too many, or one of them
 // may be why the store refuses it, it runs each half by itself.
 func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) error {
-	if write && len(steps) == 1 && e.overwriter != nil {
-		if done, err := e.overwrite(ctx, steps[0]); done || err != nil {
-			return err
-		}
-	}
 	if len(steps) <= maxSteps {
 		t := e.begin()
 		err := t.runSteps(ctx, steps, write)
@@ -101,34 +115,10 @@ func (e *Engine) run(ctx context.Context, steps []*driver.Step, write bool) erro
 		if err == nil {
 			err = e.run(ctx, half, write)
 		}
-		if err != nil {
-			for _, step := range half {
-				fail(step, err)
-			}
-		}
+		failAll(half, err)
 		err = outage(half, err)
 	}
 	return nil
-}
-
-// overwrite tries a step that is one plain Set without reading the key. A head
-// with the same first byte has no rows, deadline or watcher to take care of.
-func (e *Engine) overwrite(ctx context.Context, step *driver.Step) (done bool, err error) {
-	if len(step.Checks) > 0 || len(step.Commands) != 1 {
-		return false, nil
-	}
-	c := &step.Commands[0]
-	if c.Op != driver.Set || c.Has(driver.IfAbsent) || c.Expiry.Mode != driver.Natural || len(c.Value) > maxInline || nameOf(c.Key) != c.Key {
-		return false, nil
-	}
-	h := head{typ: driver.StringType, body: c.Value}
-	if done, err = e.overwriter.Overwrite(ctx, store.Row{Key: c.Key, Value: h.encode()}); done {
-		step.Replies[0], step.Err = driver.Reply{Int: 1}, nil
-		if e.hub.watching.Load() > 0 {
-			e.hub.wake(c.Key)
-		}
-	}
-	return done, e.translate(err)
 }
 
 // outage returns the error of a run that ended with the store out of reach. What
@@ -148,24 +138,22 @@ func fail(step *driver.Step, err error) {
 	step.Err = err
 }
 
+// failAll fails the steps, unless err is nil.
+func failAll(steps []*driver.Step, err error) {
+	for i := 0; i < len(steps) && err != nil; i++ {
+		fail(steps[i], err)
+	}
+}
+
 func standsForAll(err error) bool {
 	return errors.Is(err, driver.ErrOutcomeUnknown) || errors.Is(err, driver.ErrUnavailable) ||
 		errors.Is(err, driver.ErrClosed) || errors.Is(err, store.ErrReadOnly)
 }
 
-// translate adds the driver's name for the cause to an error of the store.
+// translate blames Close for an error of the store that it may have caused.
 func (e *Engine) translate(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, store.ErrOutcomeUnknown):
-		return fmt.Errorf("%w: %w", driver.ErrOutcomeUnknown, err)
-	case errors.Is(err, store.ErrClosed), e.life.Err() != nil:
+	if err != nil && e.life.Err() != nil && !errors.Is(err, driver.ErrOutcomeUnknown) {
 		return driver.ErrClosed
-	case errors.Is(err, store.ErrFull):
-		return fmt.Errorf("%w: %w", driver.ErrFull, err)
-	case errors.Is(err, store.ErrUnavailable):
-		return fmt.Errorf("%w: %w", driver.ErrUnavailable, err)
 	}
 	return err
 }

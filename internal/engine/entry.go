@@ -2,6 +2,8 @@ package engine
 
 import (
 	"iter"
+	"math"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -10,7 +12,7 @@ import (
 )
 
 // A collection is packed in its head, and so read and replaced as one row,
-// until it outgrows either limit. Then it is spilled to rows of its own.
+// until it outgrows either limit. Then it is spilled to pages.
 const (
 	maxPackedRows  = 128
 	maxPackedBytes = 8 << 10
@@ -35,7 +37,7 @@ type state struct {
 	modified bool
 	changes  *btree.Map[string, cell]
 	unpacked []store.Row // the body's rows, once needed
-	cache    *cache      // spilled rows that were read ahead
+	cache    *cache      // the pages that have been read
 	popped   span        // has only removed rows, which the next pop need not walk again
 	shifts   []shift     // that the rank tree has yet to take
 }
@@ -53,8 +55,18 @@ type span struct {
 	expect  int64 // how many rows will probably be wanted; 0 if unknown
 }
 
+// allRows is what a span expects if all its rows are wanted.
+const allRows = math.MaxInt32
+
+func tagOf(subkey string) string { return subkey[:1] }
+
 // tagged returns the span of all subkeys with the tag.
 func tagged(tag string) span { return span{lo: tag, hi: string(rune(tag[0] + 1))} }
+
+// positions returns the span of a list's elements or a string's chunks, both ends included.
+func positions(first, last int64) span {
+	return span{lo: indexKey(first), hi: indexKey(last) + "\x00", expect: allRows}
+}
 
 var everything = span{hi: reserved}
 
@@ -62,7 +74,8 @@ func (s span) contains(subkey string) bool { return s.lo <= subkey && subkey < s
 
 // load reports whether the head, if there is one, is sound.
 func (e *entry) load(rows []store.Row) (ok bool) {
-	if e.stored = len(rows) > 0; e.stored && !e.decode(rows[0].Value) {
+	e.cache = nil // foresight made it before the generation was known
+	if e.stored = len(rows) > 0; e.stored && !e.decode(rows[0]) {
 		e.head, e.storedDue, e.lapsed = head{}, 0, 0
 		return false
 	}
@@ -229,15 +242,13 @@ func (e *entry) scanChanged(s span, yield func(store.Row) bool) {
 }
 
 // collect returns n rows of a span after skipping some, or all if n is negative.
-func (e *entry) collect(s span, skip, n int64) []store.Row {
+// It starts in the room of rows, which is empty.
+func (e *entry) collect(rows []store.Row, s span, skip, n int64) []store.Row {
 	if n == 0 || skip < 0 || skip >= e.size {
 		return nil
 	}
-	var rows []store.Row
-	if n > 0 {
-		n = min(n, e.size)
-		s.expect = skip + n
-		rows = make([]store.Row, 0, min(n, maxPage))
+	if s.expect = allRows; n > 0 {
+		s.expect = skip + min(n, e.size)
 	}
 	for row := range e.scan(s) {
 		if skip > 0 {
@@ -267,7 +278,7 @@ func (e *entry) flush() {
 	}
 	t.schedule = t.schedule || due != 0
 	if e.exists() || due != 0 {
-		t.write(e.name, e.encode())
+		t.write(e.name, e.encode(e.name))
 	} else if e.stored {
 		t.erase(e.name)
 	}
@@ -281,34 +292,31 @@ func (e *entry) flushRows() {
 	if e.typ == driver.SortedSetType {
 		body = e.settle()
 	}
-	prefix := rowsOf(e.name, e.generation)
-	flush := func(subkey string, to cell) bool {
-		if key := prefix + shortKey(subkey); to.present {
-			e.txn.write(key, shortValue(subkey, to.value))
-		} else {
-			e.txn.erase(key)
-		}
-		return true
-	}
+	edits := slices.Grow(e.txn.edits[:0], e.changes.Len())
 	if e.spilled {
-		e.changes.Scan(flush)
+		for subkey, to := range e.changes.Scan {
+			edits = append(edits, editOf(subkey, to))
+		}
+		e.body = body
 	} else {
 		for row := range e.scan(everything) {
-			flush(row.Key, cell{row.Value, true})
+			edits = append(edits, editOf(row.Key, cell{row.Value, true}))
 		}
+		e.spill(body)
 	}
-	e.spilled, e.body = true, body
+	e.txn.edits = edits
+	e.flushPages(edits)
 }
 
 // pack makes the body hold all rows, if they fit.
 func (e *entry) pack() (ok bool) {
-	body, rows := make([]byte, 0, 1024), 0
+	body, rows := e.txn.body[:0], 0
 	for row := range e.scan(everything) {
 		if rows++; rows > maxPackedRows || len(body)+len(row.Key)+len(row.Value) > maxPackedBytes {
 			return false
 		}
-		body = appendText(appendText(body, row.Key), row.Value)
+		body = appendRow(body, row)
 	}
-	e.body = string(body)
+	e.body, e.txn.body = string(body), body
 	return true
 }

@@ -131,7 +131,9 @@ func TestANewGenerationIgnoresGarbage(t *testing.T) {
 			equal(t, "an old member", c.do(command{Op: driver.SIsMember, Key: "set", Field: nth(500)}).Int, 0)
 			time.Sleep(3 * time.Second)
 		}
-		equal(t, "rows left", len(p.rows()), 4+5*200)
+		fresh := newProbe(t, store.Remote, nil)
+		open(t, fresh).fill(200)
+		equal(t, "rows left", len(p.rows()), len(fresh.rows()))
 	})
 }
 

@@ -1,41 +1,36 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/tyke-kv/tyke/internal/driver"
-	"github.com/tyke-kv/tyke/store"
 )
 
-// On a remote store, the read that loads the heads also asks for the rows that
+// On a remote store, the read that loads the heads also asks for the pages that
 // the steps will need if their keys turn out to be spilled and of generation 0.
 // Foresight saves round trips and never changes a result: a command reads what
 // it lacks. It is bounded, because it may be asking for garbage.
 const (
-	maxForeseenRows   = 1024 // in a span
-	maxForeseenSpans  = 128  // of an entry
-	maxForeseenChunks = 64
+	maxForeseenRows  = 1024 // in a span
+	maxForeseenSpans = 128  // of an entry
 )
 
-// A wish is a row or, if hi is set, a span to be read into an entry's cache.
-type wish struct {
-	span
-	entry      *entry
-	generation uint32
-}
-
-// A foresight gathers the wishes for one read.
+// A foresight is what the steps will need of each entry.
 type foresight struct {
-	txn    *txn
-	wanted func(*entry) bool
-	spans  map[*entry][]int // indexes into the txn's wishes
+	txn   *txn
+	needs map[*entry]*needs
 }
 
-// foresee adds to the next read what the steps will need of the wanted entries.
-func (t *txn) foresee(wanted func(*entry) bool) {
-	t.wishes = t.wishes[:0]
-	f := foresight{t, wanted, map[*entry][]int{}}
+// needs are an entry's rows, by subkey, and its spans of short keys.
+type needs struct {
+	rows    []string
+	spans   []span
+	guessed bool // where the rows are
+}
+
+// foresee adds to the read of the heads what the steps will need.
+func (t *txn) foresee() foresight {
+	f := foresight{t, map[*entry]*needs{}}
 	for _, step := range t.steps {
 		for i := range step.Checks {
 			f.command(&step.Checks[i].Command)
@@ -44,72 +39,33 @@ func (t *txn) foresee(wanted func(*entry) bool) {
 			f.command(&step.Commands[i])
 		}
 	}
-	t.askWishes()
-}
-
-// foreseeLaterGenerations reads again for the entries whose generation was not 0.
-func (t *txn) foreseeLaterGenerations() {
-	missed := func(e *entry) bool { return e.spilled && e.generation != 0 }
-	if slices.ContainsFunc(t.entries, missed) {
-		t.spans = t.spans[:0]
-		t.foresee(missed)
-		t.readWishes()
-	}
-}
-
-// expect reads ahead, in one round trip, rows that a command is about to get.
-func (e *entry) expect(subkeys iter.Seq[string]) {
-	t := e.txn
-	if !e.spilled || t.engine.kind != store.Remote {
-		return
-	}
-	t.spans, t.wishes = t.spans[:0], t.wishes[:0]
-	for subkey := range subkeys {
-		if _, known := e.cache.get(shortKey(subkey)); !known {
-			t.wishRow(e, subkey)
+	for _, e := range t.entries {
+		if n := f.needs[e]; n != nil {
+			n.wish(e, t.writing)
 		}
 	}
-	t.askWishes()
+	return f
+}
+
+func (n *needs) wish(e *entry, mayGuess bool) {
+	n.guessed = e.wishRows(slices.Values(n.rows), mayGuess)
+	for _, s := range n.spans {
+		if e.cache.start(s) == nil {
+			e.wishSpan(s)
+		}
+	}
+}
+
+// complete reads again where the generation was not 0, or a guess was wrong.
+func (f *foresight) complete() {
+	t := f.txn
+	t.forgetWishes()
+	for _, e := range t.entries {
+		if n := f.needs[e]; n != nil && e.spilled && (e.generation != 0 || n.guessed) {
+			n.wish(e, false)
+		}
+	}
 	t.readWishes()
-}
-
-func (t *txn) wishRow(e *entry, subkey string) {
-	t.wishes = append(t.wishes, wish{span{lo: shortKey(subkey)}, e, e.generation})
-}
-
-func (t *txn) askWishes() {
-	for _, w := range t.wishes {
-		if prefix := rowsOf(w.entry.name, w.generation); w.hi == "" {
-			t.ask(store.Span{Start: prefix + w.lo})
-		} else {
-			t.ask(w.stored(prefix))
-		}
-	}
-}
-
-func (t *txn) readWishes() {
-	if len(t.wishes) > 0 && t.read() {
-		t.grantWishes()
-	}
-}
-
-// grantWishes caches the answers, which are the last spans that were read.
-func (t *txn) grantWishes() {
-	answers := t.spans[len(t.spans)-len(t.wishes):]
-	for i, w := range t.wishes {
-		e := w.entry
-		if !e.spilled || e.generation != w.generation {
-			continue
-		}
-		if e.cache == nil {
-			e.cache = &cache{cells: map[string]cell{}}
-		}
-		if w.hi == "" {
-			e.cache.cells[w.lo] = first(answers[i].Rows)
-		} else {
-			e.cache.windows = append(e.cache.windows, newWindow(w.span, &answers[i]))
-		}
-	}
 }
 
 func (f *foresight) command(c *driver.Command) {
@@ -124,13 +80,21 @@ func (f *foresight) command(c *driver.Command) {
 	case op == driver.HGetAll, op == driver.SMembers:
 		f.end(c.Key, memberTag, false, maxForeseenRows)
 	case op.Form() == driver.Page:
-		f.span(c.Key, pageSpan(c))
+		f.span(c.Key, cursorSpan(c))
 	case op == driver.LRange:
 		f.ranks(c.Key, indexTag, false, c.N, c.M)
 	case op == driver.LPop:
 		f.end(c.Key, indexTag, !c.Has(driver.Front), c.N)
+	case op == driver.LPush:
+		f.end(c.Key, indexTag, !c.Has(driver.Front), 1)
+	case op == driver.LTrim:
+		f.end(c.Key, indexTag, false, 1)
+		f.end(c.Key, indexTag, true, 1)
 	case op == driver.LMove:
+		f.end(c.Key, indexTag, !c.Has(driver.Front), 1)
 		f.end(c.Keys[0], indexTag, !c.Has(driver.FromFront), 1)
+	case op == driver.ZAdd:
+		f.scores(c)
 	case op == driver.ZPop:
 		f.end(c.Key, scoreTag, c.Has(driver.Highest), c.N)
 	case op == driver.ZRank:
@@ -150,36 +114,54 @@ func (f *foresight) command(c *driver.Command) {
 	}
 }
 
-func (f *foresight) row(key, subkey string) {
-	if e := f.txn.entry(key); f.wanted(e) {
-		f.txn.wishRow(e, subkey)
+func (f *foresight) of(key string) *needs {
+	e := f.txn.entry(key)
+	if f.needs[e] == nil {
+		f.needs[e] = new(needs)
 	}
+	return f.needs[e]
+}
+
+func (f *foresight) row(key, subkey string) {
+	n := f.of(key)
+	n.rows = append(n.rows, subkey)
 }
 
 func (f *foresight) chunks(key string, offset, length int64) {
-	if length <= maxForeseenChunks*chunkSize {
-		for subkey := range chunkKeys(offset, length) {
-			f.row(key, subkey)
+	if s := chunkSpan(offset, length); offset%chunkSize+length <= chunkSize {
+		f.row(key, s.lo)
+	} else {
+		f.span(key, s)
+	}
+}
+
+// scores foresees where ZAdd puts its members. A time from now is often the highest.
+func (f *foresight) scores(c *driver.Command) {
+	if c.Has(driver.FromNow) {
+		f.end(c.Key, scoreTag, true, 1)
+	}
+	for i := 0; i+1 < len(c.Args); i += 2 {
+		if f.row(c.Key, memberTag+c.Args[i+1]); !c.Has(driver.FromNow) {
+			f.row(c.Key, scoreKey(encodeScore(parseScore(c.Args[i])), c.Args[i+1]))
 		}
 	}
 }
 
-// span adds to an equal wish, since a group's pops each take the next rows.
+// span adds to an equal one, since a group's pops each take the next rows.
 func (f *foresight) span(key string, s span) {
-	t, e := f.txn, f.txn.entry(key)
-	if s = s.short(); !f.wanted(e) || s.lo >= s.hi || s.expect <= 0 {
+	n := f.of(key)
+	if s = s.short(); s.lo >= s.hi || s.expect <= 0 {
 		return
 	}
 	s.expect = min(s.expect, maxForeseenRows)
-	for _, i := range f.spans[e] {
-		if w := &t.wishes[i]; w.lo == s.lo && w.hi == s.hi && w.reverse == s.reverse {
-			w.expect = min(w.expect+s.expect, maxForeseenRows)
+	for i := range n.spans {
+		if equal := &n.spans[i]; equal.lo == s.lo && equal.hi == s.hi && equal.reverse == s.reverse {
+			equal.expect = min(equal.expect+s.expect, maxForeseenRows)
 			return
 		}
 	}
-	if len(f.spans[e]) < maxForeseenSpans {
-		f.spans[e] = append(f.spans[e], len(t.wishes))
-		t.wishes = append(t.wishes, wish{s, e, e.generation})
+	if len(n.spans) < maxForeseenSpans {
+		n.spans = append(n.spans, s)
 	}
 }
 

@@ -3,14 +3,17 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/crc32"
 	"math"
+	"strings"
+	"unsafe"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/store"
 )
 
 // This file is the stored format, as docs/engine-format.md describes it. A
-// change to it needs a new store.FormatVersion.
+// change to it needs a new stores.FormatVersion.
 
 // The prefixes of the store's keys. Any other key is a logical key itself.
 const (
@@ -18,7 +21,7 @@ const (
 	channelPrefix = reserved + "c"
 	duePrefix     = reserved + "d"
 	hashedPrefix  = reserved + "k"
-	rowPrefix     = reserved + "r"
+	pagePrefix    = reserved + "p"
 )
 
 // The first byte of a subkey, which names one row of an entry.
@@ -64,9 +67,9 @@ func after(prefix string) string {
 	return string(end)
 }
 
-// rowsOf returns the prefix of the rows of one generation of a key.
-func rowsOf(name string, generation uint32) string {
-	b := append(make([]byte, 0, 160), rowPrefix...)
+// pagesOf returns the prefix of the pages of one generation of a key.
+func pagesOf(name string, generation uint32) string {
+	b := append(make([]byte, 0, 160), pagePrefix...)
 	b = append(append(b, byte(len(name))), name...)
 	return string(binary.BigEndian.AppendUint32(b, generation))
 }
@@ -96,6 +99,8 @@ func unsortable(s string) uint64 {
 const signBit = 1 << 63
 
 func indexKey(position int64) string { return indexTag + sortable(uint64(position)^signBit) }
+
+func indexOf(subkey string) int64 { return int64(unsortable(subkey[len(indexTag):]) ^ signBit) }
 
 func nodeKey(node uint64) string { return nodeTag + sortable(node) }
 
@@ -144,11 +149,43 @@ func restore(row store.Row) (_ store.Row, ok bool) {
 	return store.Row{Key: key, Value: p.rest}, !p.failed && len(key) > keptOfSubkey
 }
 
+const checksumSize = 4
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum covers the key too, so that a value cannot pass for another row's.
+func checksum(key, content string) uint32 {
+	var sum uint32
+	for _, s := range [...]string{key, content} {
+		sum = crc32.Update(sum, castagnoli, unsafe.Slice(unsafe.StringData(s), len(s))) // which only reads
+	}
+	return sum
+}
+
+// seal returns the value of a head or a page: both parts, and their checksum.
+func seal(key string, front []byte, rest string) string {
+	var value strings.Builder
+	value.Grow(len(front) + len(rest) + checksumSize)
+	value.Write(front)
+	value.WriteString(rest)
+	value.Write(binary.BigEndian.AppendUint32(make([]byte, 0, checksumSize), checksum(key, value.String())))
+	return value.String()
+}
+
+// unseal returns what was sealed, and whether the checksum fits.
+func unseal(row store.Row) (content string, ok bool) {
+	n := len(row.Value) - checksumSize
+	if n < 0 {
+		return "", false
+	}
+	return row.Value[:n], binary.BigEndian.Uint32([]byte(row.Value[n:])) == checksum(row.Key, row.Value[:n])
+}
+
 // A head is the one row that every key has.
 type head struct {
 	typ        driver.Type // AnyType if the key does not exist
-	spilled    bool        // the content is in rows of its own, not in body
-	garbage    bool        // rows of earlier generations remain
+	spilled    bool        // the content is in pages, not in body
+	garbage    bool        // pages of earlier generations remain
 	generation uint32
 	deadline   int64  // Unix milliseconds, or 0
 	watched    int64  // until when some process may be waiting for a write, or 0
@@ -187,7 +224,8 @@ func (h *head) due() int64 {
 	return h.watched
 }
 
-func (h *head) encode() string {
+// encode returns the value of the head's row.
+func (h *head) encode(name string) string {
 	b := append(make([]byte, 0, 64), byte(h.typ))
 	if h.spilled {
 		b[0] |= isSpilled
@@ -216,11 +254,12 @@ func (h *head) encode() string {
 	if h.typ == driver.ListType {
 		b = binary.AppendVarint(b, h.first)
 	}
-	return string(b) + h.body
+	return seal(name, b, h.body)
 }
 
-// decode fills a zero head.
-func (h *head) decode(value string) (ok bool) {
+// decode fills a zero head, as far as it can even if the row is damaged.
+func (h *head) decode(row store.Row) (ok bool) {
+	value, ok := unseal(row)
 	if value == "" {
 		return false
 	}
@@ -251,14 +290,14 @@ func (h *head) decode(value string) (ok bool) {
 		h.first = int64(zigzag>>1) ^ -int64(zigzag&1)
 	}
 	h.body = p.rest
-	return !p.failed && h.typ <= driver.SortedSetType && (h.exists() || !h.spilled && h.body == "")
+	return ok && !p.failed && h.typ <= driver.SortedSetType && (h.exists() || !h.spilled && h.body == "")
 }
 
 // unpack returns the rows in a collection's body.
 func unpack(body string, rows []store.Row) (_ []store.Row, ok bool) {
 	p := parser{rest: body}
 	for p.rest != "" {
-		row := store.Row{Key: p.text(), Value: p.text()}
+		row := p.row()
 		if p.failed || len(rows) > 0 && rows[len(rows)-1].Key >= row.Key {
 			return nil, false
 		}
@@ -296,6 +335,8 @@ func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
+func appendRow(b []byte, row store.Row) []byte { return appendText(appendText(b, row.Key), row.Value) }
+
 // A parser takes fields from the front of a value.
 type parser struct {
 	rest   string
@@ -315,6 +356,18 @@ func (p *parser) number(most uint64) uint64 {
 	}
 	p.rest = p.rest[width:]
 	return n
+}
+
+func (p *parser) row() store.Row {
+	if s := p.rest; s != "" { // most have two lengths of one byte
+		if k := 1 + int(s[0]); k <= 0x80 && k < len(s) {
+			if v := k + 1 + int(s[k]); s[k] < 0x80 && v <= len(s) {
+				p.rest = s[v:]
+				return store.Row{Key: s[1:k], Value: s[k+1 : v]}
+			}
+		}
+	}
+	return store.Row{Key: p.text(), Value: p.text()}
 }
 
 func (p *parser) text() (text string) {

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/memory"
 )
@@ -22,7 +23,7 @@ func sample(t *testing.T) (rows []store.Row) {
 		p := newProbe(t, store.Local, new(clock).now)
 		c := open(t, &peerStore{probe: p})
 		c.peers.id = "engine"
-		c.must(store.CheckFormat(t.Context(), p))
+		c.must(stores.CheckFormat(t.Context(), p))
 		big := strings.Repeat("x", maxPackedBytes)
 		c.do(
 			set("string", "text"),
@@ -68,7 +69,7 @@ func abridge(text string) string {
 }
 
 func TestFormatIsPinned(t *testing.T) {
-	path := fmt.Sprintf("testdata/format-%d.golden", store.FormatVersion)
+	path := fmt.Sprintf("testdata/format-%d.golden", stores.FormatVersion)
 	var got strings.Builder
 	for _, row := range sample(t) {
 		fmt.Fprintf(&got, "%s\n\t= %s\n", abridge(row.Key), abridge(row.Value))
@@ -83,26 +84,49 @@ func TestFormatIsPinned(t *testing.T) {
 	}
 }
 
-// FuzzRows gives a key any head and any one row. No command may panic, and a
-// head that parses must survive being written again.
+func sealed(key, content string) store.Row {
+	return store.Row{Key: key, Value: seal(key, nil, content)}
+}
+
+func packed(key, value string) string {
+	return string(appendRow(nil, store.Row{Key: key, Value: value}))
+}
+
+func TestOpenChecksTheFormat(t *testing.T) {
+	for version, want := range map[string]error{"1": nil, "2": store.ErrNewerFormat, "one": store.ErrCorrupt} {
+		p := newProbe(t, store.Local, nil)
+		p.plant(stores.FormatKey, version)
+		d, err := Open(t.Context(), p)
+		if is(t, "opening version "+version, err, want); err == nil {
+			is(t, "closing", d.Close(), nil)
+		}
+		is(t, "the store afterwards", p.View(t.Context(), true, nil), store.ErrClosed)
+	}
+}
+
+// FuzzRows gives a key any head and any one page, with checksums that fit. No
+// command may panic, and a head that parses must survive being written again.
 func FuzzRows(f *testing.F) {
 	for _, value := range []string{
 		"", "\x01text", "\x21\x01text", "\x07", "\x09\x00\xff\x1f", "\x0c\x00\x02\x01", "\x0d\x00\x02",
 		"\x02\x01\x02ma\x011", "\x05\x01\x02sa\x00", "\x04\x03\x00\x09", "\x01HYLL\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f",
 	} {
-		f.Add(value, "m"+strings.Repeat("x", keptOfSubkey), "\x05ab")
-		f.Add(value, "s", "")
+		f.Add(value, memberTag, packed("m"+strings.Repeat("x", keptOfSubkey), "\x05ab"))
+		f.Add(value, scoreTag, packed("s", ""))
+		f.Add(value, indexTag, packed("i", "ab")+packed("", "")+"\x05")
 	}
-	f.Add("\x0d\x00\x02\x01\x01\x01\x02sa\x01\x01", nodeKey(1), "\x01\x01") // a tree with a cycle
-	f.Fuzz(func(t *testing.T, value, subkey, content string) {
+	f.Add("\x0d\x00\x02\x01\x01\x01\x02sa\x01\x01", nodeTag, packed(nodeKey(1), "\x01\x01")) // a tree with a cycle
+	f.Fuzz(func(t *testing.T, value, fence, content string) {
 		var h, again head
-		if h.decode(value) && (!again.decode(h.encode()) || again != h) {
+		row := sealed("k", value)
+		if h.decode(row) && (!again.decode(store.Row{Key: "k", Value: h.encode("k")}) || again != h) {
 			t.Fatalf("%+v reads back as %+v", h, again)
 		}
 		if h.size > 1<<16 {
 			return // too slow to fuzz
 		}
-		damaged := store.Batch{Writes: []store.Write{{Key: "k", Value: value}, {Key: rowsOf("k", h.generation) + clip(subkey, 400), Value: content}}}
+		page := sealed(pagesOf("k", h.generation)+clip(fence, 300), content)
+		damaged := store.Batch{Writes: []store.Write{{Key: row.Key, Value: row.Value}, {Key: page.Key, Value: page.Value}}}
 		c := open(t, memory.New(nil))
 		for op := driver.Exists; int(op) < len(commands); op++ {
 			c.must(c.store.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) { return damaged, nil }))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke/internal/driver"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/memory"
 )
@@ -25,7 +26,7 @@ func TestAnyKeyIsItsOwn(t *testing.T) {
 	var clock clock
 	c := open(t, newProbe(t, store.Local, clock.now))
 	long := strings.Repeat("k", driver.MaxKey)
-	keys := []string{"", "\x00", "\xff", "\xff\xff", store.FormatKey, duePrefix, nameOf(long), "k\xff", long[1:] + "j", long}
+	keys := []string{"", "\x00", "\xff", "\xff\xff", stores.FormatKey, duePrefix, nameOf(long), "k\xff", long[1:] + "j", long}
 	for _, n := range []int{keptOfKey, maxPlainKey, maxPlainKey + 1, store.MaxKey + 1} {
 		keys = append(keys, long[:n])
 	}

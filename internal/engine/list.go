@@ -20,17 +20,18 @@ func (e *entry) resolve(start, stop int64) (from, n int64) {
 }
 
 func (e *entry) indexes(from, n int64, reverse bool) span {
-	return span{lo: indexKey(e.first + from), hi: indexKey(e.first + from + n), reverse: reverse}
+	s := positions(e.first+from, e.first+from+n-1)
+	s.reverse = reverse
+	return s
 }
 
 func (e *entry) elements(from, n int64, reverse bool) []string {
 	if n == 0 {
 		return nil
 	}
-	rows := e.collect(e.indexes(from, n, reverse), 0, n)
-	values := make([]string, len(rows))
-	for i, row := range rows {
-		values[i] = row.Value
+	values := make([]string, 0, n)
+	for row := range e.scan(e.indexes(from, n, reverse)) {
+		values = append(values, row.Value)
 	}
 	return values
 }
@@ -111,7 +112,9 @@ func (c *call) lRem() {
 	e, front := c.e, c.N >= 0
 	var passed []string
 	var kept int
-	for row := range e.scan(e.indexes(0, e.size, !front)) {
+	all := e.indexes(0, e.size, !front)
+	all.expect = 0 // the walk may end at once
+	for row := range e.scan(all) {
 		if row.Value != c.Value {
 			passed = append(passed, row.Value)
 			continue

@@ -41,7 +41,7 @@ func (e *entry) removeMember(member, value string) {
 
 // members returns all members, in order, with their values.
 func (e *entry) members() []store.Row {
-	rows := e.collect(tagged(memberTag), 0, e.size)
+	rows := e.collect(make([]store.Row, 0, e.size), tagged(memberTag), 0, -1)
 	for i := range rows {
 		rows[i].Key = rows[i].Key[len(memberTag):]
 	}
@@ -120,26 +120,29 @@ func (c *call) removeMembers() {
 	}
 }
 
-// pageSpan returns the span of a page and the row after it. A cursor is the
-// subkey at which its page starts.
-func pageSpan(c *driver.Command) span {
+// maxScanned bounds the members in one reply of a scan.
+const maxScanned = 4096
+
+// cursorSpan returns the span of a scan's reply and the row after it. A cursor is
+// the subkey at which its reply starts.
+func cursorSpan(c *driver.Command) span {
 	s := tagged(memberTag)
-	s.lo, s.expect = max(s.lo, c.Value), min(max(c.N, 1), maxPage)+1
+	s.lo, s.expect = max(s.lo, c.Value), min(max(c.N, 1), maxScanned)+1
 	return s
 }
 
 func (c *call) scanMembers() {
-	var page []store.Row
+	var found []store.Row
 	var previous string
-	s := pageSpan(c.Command)
+	s := cursorSpan(c.Command)
 	for row := range c.e.scan(s) {
-		// A page never ends inside a run, which the next would have to read again.
-		if int64(len(page)) >= s.expect-1 && !sameRun(previous, row.Key) {
+		// A reply never ends inside a run, which the next would have to read again.
+		if int64(len(found)) >= s.expect-1 && !sameRun(previous, row.Key) {
 			c.reply.Str = row.Key
 			break
 		}
 		previous = row.Key
-		page = append(page, store.Row{Key: row.Key[len(memberTag):], Value: row.Value})
+		found = append(found, store.Row{Key: row.Key[len(memberTag):], Value: row.Value})
 	}
-	c.list(page)
+	c.list(found)
 }

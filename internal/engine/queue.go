@@ -51,7 +51,7 @@ func (q *queue) do(ctx context.Context, steps []*driver.Step) error {
 }
 
 func (q *queue) submit(ctx context.Context, steps []*driver.Step) error {
-	if err := ctx.Err(); err != nil {
+	if err := ctx.Err(); err != nil || len(steps) == 0 {
 		return err
 	}
 	bytes := weigh(steps)
@@ -77,7 +77,7 @@ func (q *queue) submit(ctx context.Context, steps []*driver.Step) error {
 	}()
 	ctx, release := q.engine.bind(ctx)
 	defer release()
-	return q.engine.run(ctx, steps, q.write)
+	return q.engine.runFor(ctx, 1, steps, q.write)
 }
 
 func (q *queue) await(ctx context.Context, r *request) error {
@@ -128,7 +128,7 @@ func (q *queue) serve(group []*request) {
 			steps = append(steps, r.steps...)
 		}
 		behind := q.arrived.Load()
-		err := q.engine.run(q.engine.life, steps, q.write)
+		err := q.engine.runFor(q.engine.life, len(group), steps, q.write)
 		if err := outage(steps, err); err != nil {
 			q.refuse(behind, err)
 		}

@@ -76,7 +76,7 @@ func (e *entry) selection(r driver.Range) []store.Row {
 	if r.By == driver.ByRank {
 		rows = e.ranks(&r)
 	} else {
-		rows = e.collect(e.txn.between(&r), r.Offset, r.Limit)
+		rows = e.collect(nil, e.txn.between(&r), r.Offset, r.Limit)
 	}
 	for i, row := range rows {
 		if r.By == driver.ByMember {
@@ -99,7 +99,7 @@ func (e *entry) ranks(r *driver.Range) []store.Row {
 	if s.reverse = behind < before || behind == before && r.Reverse; skip > shortWalk && e.hasTree() {
 		s, skip = e.seek(before)
 	}
-	rows := e.collect(s, skip, n)
+	rows := e.collect(make([]store.Row, 0, n), s, skip, n)
 	if s.reverse != r.Reverse {
 		slices.Reverse(rows)
 	}
@@ -108,6 +108,9 @@ func (e *entry) ranks(r *driver.Range) []store.Row {
 
 // countUpTo counts the rows of a span, and stops at most.
 func (e *entry) countUpTo(s span, most int64) (n int64) {
+	if s.expect == 0 {
+		s.expect = min(most, shortWalk)
+	}
 	for range e.scan(s) {
 		if n++; n == most {
 			break

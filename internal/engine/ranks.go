@@ -58,6 +58,21 @@ func (e *entry) shift(subkey string, by int64) {
 	}
 }
 
+// shiftedNodes returns the keys of the root's children that the shifts will change.
+func (e *entry) shiftedNodes() (keys []string) {
+	if len(e.shifts) == 0 {
+		return nil
+	}
+	_, root := e.tree()
+	for _, s := range e.shifts {
+		if n := sort.Search(len(root), func(i int) bool { return root[i].fence > s.subkey }); n > 0 && root[n-1].node != 0 {
+			keys = append(keys, nodeKey(root[n-1].node))
+			root[n-1].node = 0 // once is enough
+		}
+	}
+	return keys
+}
+
 // rank counts the score rows before a subkey.
 func (e *entry) rank(subkey string) int64 {
 	if all := tagged(scoreTag); subkey >= all.hi {

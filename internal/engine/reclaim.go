@@ -117,7 +117,7 @@ func (t *txn) reclaim(budget int) (progress bool) {
 	}
 	t.spans = t.spans[:0]
 	for _, e := range littered {
-		t.ask(store.Span{Start: rowsOf(e.name, 0), End: rowsOf(e.name, e.generation), Limit: budget / len(littered), KeysOnly: true})
+		t.ask(store.Span{Start: pagesOf(e.name, 0), End: pagesOf(e.name, e.generation), Limit: budget / len(littered), KeysOnly: true})
 	}
 	if len(littered) > 0 && t.read() {
 		for i, e := range littered {

@@ -15,13 +15,14 @@ const scanPage = 256
 func (e *Engine) Scan(ctx context.Context, literals []string, yield func(keys []string) bool) error {
 	ctx, release := e.bind(ctx)
 	defer release()
+	var damage error // which must not hide the other keys
 	for _, names := range namesStartingWith(literals[0]) {
 		for {
 			heads, now, err := e.peek(ctx, names)
 			if err != nil {
 				return err
 			}
-			keys, err := e.liveKeys(ctx, heads, now, literals)
+			keys, err := e.liveKeys(ctx, heads, now, literals, &damage)
 			if err != nil || len(keys) > 0 && !yield(keys) {
 				return err
 			}
@@ -31,7 +32,7 @@ func (e *Engine) Scan(ctx context.Context, literals []string, yield func(keys []
 			names.Start = heads[len(heads)-1].Key + "\x00"
 		}
 	}
-	return nil
+	return damage
 }
 
 // peek reads one span and the clock, in Unix milliseconds.
@@ -59,17 +60,21 @@ func namesStartingWith(prefix string) []store.Span {
 	return spans
 }
 
-func (e *Engine) liveKeys(ctx context.Context, heads []store.Row, now int64, literals []string) (keys []string, err error) {
+// liveKeys counts a damaged key as live, so that it can be found and deleted. If
+// the damage has taken the key itself, it sets damage instead.
+func (e *Engine) liveKeys(ctx context.Context, heads []store.Row, now int64, literals []string, damage *error) (keys []string, err error) {
 	var lapsed []*driver.Step
 	for _, row := range heads {
 		var h head
-		if !h.decode(row.Value) {
-			return nil, corrupt(row.Key)
+		if !h.decode(row) {
+			h = head{typ: driver.StringType, key: h.key}
 		}
 		if !strings.HasPrefix(row.Key, hashedPrefix) {
 			h.key = row.Key
 		}
 		switch {
+		case h.exists() && nameOf(h.key) != row.Key:
+			*damage = corrupt(row.Key)
 		case !h.exists() || !matches(h.key, literals):
 		case h.expired(now): // unless a renewal is committing, which a step finds out
 			lapsed = append(lapsed, &driver.Step{Commands: []driver.Command{{Op: driver.Exists, Key: h.key}}, Replies: make([]driver.Reply, 1)})

@@ -28,9 +28,14 @@ func formatScore(sorted string) string {
 	return strconv.FormatFloat(score, 'g', -1, 64)
 }
 
+func parseScore(text string) float64 {
+	score, _ := strconv.ParseFloat(text, 64) // the step was validated
+	return score
+}
+
 // score reads an operand, which is an offset if the command has FromNow.
 func (c *call) score(text string) float64 {
-	score, _ := strconv.ParseFloat(text, 64)
+	score := parseScore(text)
 	if c.Has(driver.FromNow) {
 		score += float64(c.txn.now())
 	}

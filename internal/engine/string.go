@@ -3,6 +3,7 @@ package engine
 import (
 	"iter"
 	"strings"
+	"unsafe"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 )
@@ -103,8 +104,7 @@ func (e *entry) setText(text string) {
 
 func (e *entry) spillText() {
 	text := e.body
-	e.spilled, e.body = true, ""
-	e.cache = &cache{windows: []window{{span: everything}}} // a new generation has no rows
+	e.spill("")
 	e.overwrite(0, text)
 }
 
@@ -119,10 +119,8 @@ func chunks(offset, length int64) iter.Seq2[string, int64] {
 	}
 }
 
-func chunkKeys(offset, length int64) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		chunks(offset, length)(func(key string, _ int64) bool { return yield(key) })
-	}
+func chunkSpan(offset, length int64) span {
+	return positions(offset/chunkSize, (offset+length-1)/chunkSize)
 }
 
 // substring reads a range. A chunk that is short or missing counts as zeros.
@@ -137,13 +135,14 @@ func (e *entry) substring(offset, length int64) string {
 }
 
 func (e *entry) joinChunks(offset, length int64) string {
-	e.expect(chunkKeys(offset, length))
 	text := make([]byte, length)
-	for key, at := range chunks(offset, length) {
-		chunk, skip := e.get(key).value, max(offset-at, 0)
-		copy(text[at+skip-offset:], chunk[min(skip, int64(len(chunk))):])
+	for row := range e.scan(chunkSpan(offset, length)) {
+		at := indexOf(row.Key)*chunkSize - offset
+		if skip := max(-at, 0); at < length && 0 <= at+skip && skip < int64(len(row.Value)) {
+			copy(text[at+skip:], row.Value[skip:])
+		}
 	}
-	return string(text)
+	return unsafe.String(&text[0], length)
 }
 
 func (e *entry) overwrite(offset int64, text string) {

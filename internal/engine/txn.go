@@ -26,6 +26,7 @@ type txn struct {
 	entries []*entry
 	names   []string          // of the entries
 	byName  map[string]*entry // once they are too many to search
+	writing bool              // it is an Update
 	once    bool              // the View allows one Read
 
 	// One attempt at it.
@@ -37,6 +38,10 @@ type txn struct {
 	lead     int64     // how many microseconds the latest step's time is ahead of it
 	spans    []store.Span
 	wishes   []wish
+	edits    []edit      // of the entry that is being flushed
+	rows     []store.Row // of the page that is being rewritten, or to overwrite
+	body     []byte      // that is being packed
+	done     []bool      // which of the rows were overwritten
 	batch    store.Batch
 	messages []driver.Message
 	schedule bool // the reclaimer has new work
@@ -61,7 +66,7 @@ func newTxn(e *Engine) *txn {
 // begin returns a txn with no work, to be released after use.
 func (e *Engine) begin() *txn {
 	t, _ := e.txns.Get().(*txn)
-	t.steps, t.chore, t.byName, t.once = nil, nil, nil, false
+	t.steps, t.chore, t.byName, t.once, t.writing = nil, nil, nil, false, false
 	t.entries, t.names = t.entries[:0], t.names[:0]
 	return t
 }
@@ -138,6 +143,7 @@ func (t *txn) confirmExpiry(ctx context.Context) error {
 
 func (t *txn) commit(ctx context.Context) error {
 	e := t.engine
+	t.writing = true
 	if err := e.store.Update(ctx, t.names, t.update); err != nil {
 		return e.translate(err)
 	}
@@ -172,6 +178,9 @@ func (t *txn) attempt(tx store.Tx) error {
 func (t *txn) attemptWrite(tx store.Tx) (store.Batch, error) {
 	if err := t.attempt(tx); err != nil {
 		return store.Batch{}, err
+	}
+	if t.engine.kind == store.Remote {
+		t.expectFlush(t.chore == nil)
 	}
 	for _, e := range t.entries {
 		if e.modified {
@@ -229,14 +238,15 @@ func (t *txn) named(name string) *entry {
 // load reads every head, and on a remote store what the steps will need too.
 func (t *txn) load() {
 	remote := t.engine.kind == store.Remote
-	t.spans = t.spans[:0]
+	t.forgetWishes()
 	for _, e := range t.entries {
 		e.state, e.saved = state{}, false
 		t.ask(store.Span{Start: e.name})
 	}
 	t.saved = t.saved[:0]
+	var ahead foresight
 	if remote {
-		t.foresee(func(*entry) bool { return true })
+		ahead = t.foresee()
 	}
 	if !t.read() {
 		return
@@ -249,7 +259,7 @@ func (t *txn) load() {
 	}
 	if remote {
 		t.grantWishes()
-		t.foreseeLaterGenerations()
+		ahead.complete()
 	}
 	for _, e := range damaged {
 		e.salvage()
@@ -289,7 +299,7 @@ func (t *txn) fail(err error) {
 	}
 }
 
-func corrupt(name string) error { return fmt.Errorf("%w: row %q", store.ErrCorrupt, name) }
+func corrupt(name string) error { return fmt.Errorf("%w: key %q", store.ErrCorrupt, name) }
 
 func (t *txn) write(key, value string) {
 	t.batch.Writes = append(t.batch.Writes, store.Write{Key: key, Value: value})

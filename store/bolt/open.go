@@ -15,6 +15,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/tyke-kv/tyke/internal/existing"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/internal/disk"
 )
@@ -41,7 +42,7 @@ func Open(ctx context.Context, path string) (store.Store, error) {
 		return nil, explain(path, err)
 	}
 	f := newFile(db)
-	if err := store.CheckFormat(ctx, f); err != nil {
+	if err := stores.CheckFormat(ctx, f); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -107,7 +108,7 @@ func inspect(path string) error {
 		if first, _ := tx.Cursor().First(); first != nil && tx.Bucket(bucketName) == nil {
 			return fmt.Errorf("%w: it is another program's bbolt file", store.ErrCorrupt)
 		}
-		_, err = store.ReadFormat(reader{tx})
+		_, err = stores.ReadFormat(reader{tx})
 		return err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke/internal/existing"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/internal/disk"
 	"github.com/tyke-kv/tyke/store/lmdb/internal/mdb"
@@ -197,7 +198,7 @@ func (e *env) inspect(size int64) error {
 	}
 	defer t.Abort()
 	if e.rows, err = t.Table(rowsTable, false); err == nil {
-		_, err = store.ReadFormat(t)
+		_, err = stores.ReadFormat(t)
 	}
 	if !errors.Is(err, mdb.ErrNotFound) {
 		return err

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/internal/disk"
 	"github.com/tyke-kv/tyke/store/lmdb/internal/mdb"
@@ -30,7 +31,7 @@ func open(ctx context.Context, dir string) (store.Store, error) {
 		return nil, explain(err)
 	}
 	h := &handle{env: e}
-	if err := store.CheckFormat(ctx, h); err != nil {
+	if err := stores.CheckFormat(ctx, h); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil

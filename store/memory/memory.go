@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -31,7 +32,7 @@ type memory struct {
 	ordered btree.Map[string, *string]
 }
 
-var _ store.Overwriter = (*memory)(nil)
+var _ stores.Overwriter = (*memory)(nil)
 
 func (*memory) Kind() store.Kind { return store.Volatile }
 
@@ -66,23 +67,24 @@ func (m *memory) Update(ctx context.Context, _ []string, fn func(store.Tx) (stor
 	return nil
 }
 
-func (m *memory) Overwrite(ctx context.Context, row store.Row) (done bool, err error) {
+func (m *memory) Overwrite(ctx context.Context, rows []store.Row, done []bool) error {
 	if err := ctx.Err(); err != nil {
-		return false, err
+		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch old := m.values[row.Key]; {
-	case m.values == nil:
-		return false, store.ErrClosed
-	case old == nil:
-		m.apply(store.Write{Key: row.Key, Value: row.Value})
-	case strings.HasPrefix(*old, row.Value[:1]):
-		*old = row.Value
-	default:
-		return false, nil
+	if m.values == nil {
+		return store.ErrClosed
 	}
-	return true, nil
+	for i, row := range rows {
+		if old := m.values[row.Key]; old == nil {
+			m.apply(store.Write{Key: row.Key, Value: row.Value})
+			done[i] = true
+		} else if strings.HasPrefix(*old, row.Value[:1]) {
+			*old, done[i] = row.Value, true
+		}
+	}
+	return nil
 }
 
 func (m *memory) apply(w store.Write) {

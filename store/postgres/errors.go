@@ -72,7 +72,7 @@ func (d *database) reason(ctx context.Context, err error) error {
 	case ctx.Err() == nil:
 		return err
 	case errors.Is(context.Cause(ctx), errStalled):
-		return fmt.Errorf("%w within %v", errStalled, d.Timeout)
+		return fmt.Errorf("%w within %v", errStalled, d.timeout)
 	}
 	return ctx.Err()
 }

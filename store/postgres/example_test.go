@@ -19,7 +19,7 @@ func ExampleNew() {
 	}
 	defer pool.Close()
 
-	rows, err := postgres.New(ctx, pool, postgres.Options{Schema: "sessions"})
+	rows, err := postgres.New(ctx, pool, postgres.Schema("sessions"))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -54,7 +54,7 @@ func must[T any](v T, err error) func(*testing.T) T {
 // refused checks that err has the cause, and leaves no doubt about the outcome.
 func refused(t *testing.T, err, cause error) {
 	t.Helper()
-	if !errors.Is(err, cause) || errors.Is(err, tyke.ErrOutcomeUnknown) || errors.Is(err, store.ErrOutcomeUnknown) {
+	if !errors.Is(err, cause) || errors.Is(err, tyke.ErrOutcomeUnknown) {
 		t.Errorf("got the error %v, want %v", err, cause)
 	}
 }

@@ -76,7 +76,7 @@ func (d *database) Listen(ctx context.Context, deliver func(notice string), gap 
 }
 
 func (l *listener) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, l.Timeout, errStalled)
+	return context.WithTimeoutCause(ctx, l.timeout, errStalled)
 }
 
 func (l *listener) connect(ctx context.Context) error {

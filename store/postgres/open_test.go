@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/durability"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/postgres"
@@ -83,7 +83,7 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"postgres://nobody@HOST/postgres?sslmode=disable&password=hunter2":       `"nobody" does not exist`,
 		"postgres://tyke:hunter2@HOST/postgres?sslmode=sometimes":                "invalid URL",
 		"postgres://tyke:hunter2@HOST/postgres?sslmode=verify-ca&sslrootcert=no": "no such file",
-		"postgres://tyke:hunter2@" + gone.Addr + "/postgres?sslmode=disable":     "cannot be reached",
+		"postgres://tyke:hunter2@" + gone.Addr + "/postgres?sslmode=disable":     "unavailable",
 		"postgres://tyke:a@hunter2@HOST/postgres":                                "percent-encoded",
 		"postgres://tyke:1/hunter2@HOST/postgres":                                "percent-encoded",
 		"postgres://tyke:1?hunter2=@HOST/postgres":                               "percent-encoded",
@@ -97,7 +97,7 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 			t.Errorf("%s gave %v, want %q and no password", address, err, want)
 		}
 	}
-	if _, err := postgres.New(t.Context(), nil, postgres.Options{}); err == nil {
+	if _, err := postgres.New(t.Context(), nil); err == nil {
 		t.Error("a nil pool was accepted")
 	}
 }
@@ -137,11 +137,16 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 
 func TestVersion1StillOpens(t *testing.T) {
 	ctx, address := t.Context(), testserver.SharedPostgres(t).NewDatabase(t)
-	must(newPool(t, address).Exec(ctx, string(must(os.ReadFile("testdata/version-1.sql"))(t))))(t)
-	db := open(t, address)
-	check(t, tyke.Atomic(text.MustEqual("kept"), members.MustContain(2), counter(0).Incr(1), queue.PushBack(9)).Do(ctx, db))
-	equal(t, "the count", count(t, db), 42)
-	equal(t, "the list", fmt.Sprint(must(queue.Get().Do(ctx, db))(t)), "[7 8 9]")
+	pool := newPool(t, address)
+	plant := func(script []byte) string {
+		must(pool.Exec(ctx, string(script)))(t)
+		return address
+	}
+	durability.Version1(t, plant, address, func() (script []byte) {
+		check(t, pool.QueryRow(ctx, `SELECT 'CREATE SCHEMA tyke; CREATE TABLE tyke.tyke_rows (key bytea PRIMARY KEY, value bytea NOT NULL);'
+			|| string_agg(format(E'\nINSERT INTO tyke.tyke_rows VALUES (%L, %L);', key, value), '' ORDER BY key) FROM tyke.tyke_rows`).Scan(&script))
+		return script
+	})
 }
 
 // The grants are those of docs/postgres.md.
@@ -178,7 +183,7 @@ func TestTheCallersPoolIsLeftAsItWas(t *testing.T) {
 		return state
 	}
 	before := state()
-	s := must(postgres.New(t.Context(), pool, postgres.Options{Schema: rand.Text()}))(t)
+	s := must(postgres.New(t.Context(), pool, postgres.Schema(rand.Text())))(t)
 	db := must(tyke.New(t.Context(), tyke.Store(s)))(t)
 	sub := must(news.Subscribe(t.Context(), db))(t)
 	check(t, tyke.Atomic(counter(0).Incr(1), news.Publish("one")).Do(t.Context(), db))
@@ -203,7 +208,7 @@ func TestCloseLeavesNothing(t *testing.T) {
 func TestNoStatementIsPreparedIfThePoolSaysSo(t *testing.T) {
 	for _, mode := range []string{"exec", "simple_protocol"} {
 		pool := newPool(t, testserver.SharedPostgres(t).URL()+"&pool_max_conns=1&default_query_exec_mode="+mode)
-		db := must(tyke.New(t.Context(), tyke.Store(must(postgres.New(t.Context(), pool, postgres.Options{Schema: rand.Text()}))(t))))(t)
+		db := must(tyke.New(t.Context(), tyke.Store(must(postgres.New(t.Context(), pool, postgres.Schema(rand.Text())))(t))))(t)
 		must(members.Add(upTo(500)...).Do(t.Context(), db))(t)
 		equal(t, "members", len(must(members.Get().Do(t.Context(), db))(t)), 500)
 		check(t, db.Close())

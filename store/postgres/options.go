@@ -14,32 +14,37 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Options configure a store. The zero value is the defaults.
-type Options struct {
-	// Schema is the schema of the table, exactly as written: it is quoted, never
-	// folded to lower case. It has at most 63 bytes. The default is "tyke".
-	Schema string
+// An Option configures [New].
+type Option struct{ apply func(*settings) }
 
-	// Timeout bounds each wait for a connection, a lock or a reply, after which
-	// the call fails. A request gets a second more for each MiB that it carries.
-	// It lies between 100 ms and 24 h. The default is 10 s.
-	Timeout time.Duration
-
-	// ListenURL leads to the same database, for the one connection that waits
-	// for notifications. It is needed if the others go through a pooler in
-	// transaction mode. By default that connection is made as the pool's are.
-	ListenURL string
+type settings struct {
+	schema, listenURL string
+	timeout           time.Duration
 }
 
+// Schema is the schema of the table, exactly as written: it is quoted, never
+// folded to lower case. It has at most 63 bytes. The default is "tyke".
+func Schema(name string) Option { return Option{func(s *settings) { s.schema = name }} }
+
+// Timeout bounds each wait for a connection, a lock or a reply, after which the
+// call fails. A request gets a second more for each MiB that it carries. It lies
+// between 100 ms and 24 h. The default is 10 s.
+func Timeout(d time.Duration) Option { return Option{func(s *settings) { s.timeout = d }} }
+
+// ListenURL leads to the same database, for the one connection that waits for
+// notifications. It is needed if the others go through a pooler in transaction
+// mode. By default that connection is made as the pool's are.
+func ListenURL(url string) Option { return Option{func(s *settings) { s.listenURL = url }} }
+
 // complete fills in the defaults and checks the rest.
-func (o *Options) complete() error {
+func (o *settings) complete() error {
 	const maxIdentifier = 63 // the server would cut a longer one short
-	o.Schema, o.Timeout = cmp.Or(o.Schema, "tyke"), cmp.Or(o.Timeout, 10*time.Second)
+	o.schema, o.timeout = cmp.Or(o.schema, "tyke"), cmp.Or(o.timeout, 10*time.Second)
 	switch {
-	case len(o.Schema) > maxIdentifier || !utf8.ValidString(o.Schema) || strings.Contains(o.Schema, "\x00"):
-		return fmt.Errorf("schema %q must be at most %d bytes of UTF-8, without NUL", o.Schema, maxIdentifier)
-	case o.Timeout < 100*time.Millisecond || o.Timeout > 24*time.Hour:
-		return fmt.Errorf("timeout %v must be between 100ms and 24h", o.Timeout)
+	case len(o.schema) > maxIdentifier || !utf8.ValidString(o.schema) || strings.Contains(o.schema, "\x00"):
+		return fmt.Errorf("schema %q must be at most %d bytes of UTF-8, without NUL", o.schema, maxIdentifier)
+	case o.timeout < 100*time.Millisecond || o.timeout > 24*time.Hour:
+		return fmt.Errorf("timeout %v must be between 100ms and 24h", o.timeout)
 	}
 	return nil
 }
@@ -48,27 +53,27 @@ func (o *Options) complete() error {
 // be taken for a host or a database, which errors name.
 var urlForm = regexp.MustCompile(`^(?i:postgres(?:ql)?)://((?:[^@/?]*@)?[^@]*)$`)
 
-func parseURL(url string) (*pgxpool.Config, Options, error) {
+func parseURL(url string) (*pgxpool.Config, settings, error) {
 	match := urlForm.FindStringSubmatch(url)
 	if match == nil {
-		return nil, Options{}, errors.New("invalid URL: want postgres://user:password@host/database, with any other @, / or ? percent-encoded")
+		return nil, settings{}, errors.New("invalid URL: want postgres://user:password@host/database, with any other @, / or ? percent-encoded")
 	}
 	config, err := pgxpool.ParseConfig("postgres://" + match[1])
 	if err != nil {
-		return nil, Options{}, fmt.Errorf("invalid URL: %w", withoutURL(err))
+		return nil, settings{}, fmt.Errorf("invalid URL: %w", withoutURL(err))
 	}
 	params := config.ConnConfig.RuntimeParams
-	options := Options{Schema: params["schema"], ListenURL: params["listen_url"]}
+	o := settings{schema: params["schema"], listenURL: params["listen_url"]}
 	if timeout, given := params["timeout"]; given {
-		if options.Timeout, err = time.ParseDuration(timeout); err != nil {
-			return nil, Options{}, errors.New("invalid URL: timeout must be a duration, such as 5s")
+		if o.timeout, err = time.ParseDuration(timeout); err != nil {
+			return nil, settings{}, errors.New("invalid URL: timeout must be a duration, such as 5s")
 		}
 	}
 	for _, ours := range [...]string{"schema", "listen_url", "timeout"} {
 		delete(params, ours)
 	}
 	params["application_name"] = cmp.Or(params["application_name"], "tyke")
-	return config, options, nil
+	return config, o, nil
 }
 
 // withoutURL keeps of a parser's error only what cannot quote a password.

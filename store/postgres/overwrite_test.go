@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/store"
 )
@@ -13,7 +14,10 @@ import (
 func TestOverwriteLeavesTheRestToAnUpdate(t *testing.T) {
 	s := openStore(t, newSchema(t))
 	overwrite := func(value string) bool {
-		return must(s.(store.Overwriter).Overwrite(bounded(t), store.Row{Key: "k", Value: value}))(t)
+		done := make([]bool, 2)
+		check(t, s.(stores.Overwriter).Overwrite(bounded(t), []store.Row{{Key: "k", Value: value}, {Key: "free", Value: "v"}}, done))
+		equal(t, "the row beside it", done[1], true)
+		return done[0]
 	}
 	equal(t, "an absent row", overwrite("a1"), true)
 	equal(t, "a row that begins otherwise", overwrite("b2"), false)

@@ -10,7 +10,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -18,8 +17,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -29,10 +30,10 @@ func init() {
 }
 
 // Open connects to the database at url, on a pool that Close closes. The URL
-// takes pgx's parameters, and schema, timeout and listen_url for the [Options].
+// takes pgx's parameters, and schema, timeout and listen_url as in each [Option].
 // It creates the table if it is missing.
 func Open(ctx context.Context, url string) (store.Store, error) {
-	config, options, err := parseURL(url)
+	config, settings, err := parseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
@@ -40,7 +41,7 @@ func Open(ctx context.Context, url string) (store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	s, err := open(ctx, pool, options, pool.Close)
+	s, err := open(ctx, pool, settings, pool.Close)
 	if err != nil {
 		pool.Close()
 	}
@@ -50,15 +51,21 @@ func Open(ctx context.Context, url string) (store.Store, error) {
 // New returns a store on the caller's pool, for tyke.Store. It creates the table
 // if it is missing. It changes no setting of the pool's sessions, and Close
 // leaves the pool open.
-func New(ctx context.Context, pool *pgxpool.Pool, options Options) (store.Store, error) {
+func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (store.Store, error) {
 	if pool == nil {
 		return nil, errors.New("postgres: the pool is nil")
 	}
-	return open(ctx, pool, options, func() {})
+	var s settings
+	for _, o := range options {
+		if o.apply != nil {
+			o.apply(&s)
+		}
+	}
+	return open(ctx, pool, s, func() {})
 }
 
 type database struct {
-	Options
+	settings
 	pool     *pgxpool.Pool
 	config   *pgxpool.Config // the pool's
 	listenOn *pgxpool.Config
@@ -73,15 +80,15 @@ type database struct {
 }
 
 var (
-	_ store.Shared     = (*database)(nil)
-	_ store.Overwriter = (*database)(nil)
+	_ store.Shared      = (*database)(nil)
+	_ stores.Overwriter = (*database)(nil)
 )
 
-func open(ctx context.Context, pool *pgxpool.Pool, options Options, closePool func()) (store.Store, error) {
-	d := &database{Options: options, pool: pool, config: pool.Config(), closePool: closePool}
+func open(ctx context.Context, pool *pgxpool.Pool, s settings, closePool func()) (store.Store, error) {
+	d := &database{settings: s, pool: pool, config: pool.Config(), closePool: closePool}
 	err := d.complete()
-	if d.listenOn = d.config; err == nil && d.ListenURL != "" {
-		if d.listenOn, _, err = parseURL(d.ListenURL); err != nil {
+	if d.listenOn = d.config; err == nil && d.listenURL != "" {
+		if d.listenOn, _, err = parseURL(d.listenURL); err != nil {
 			err = fmt.Errorf("listen_url: %w", err)
 		}
 	}
@@ -89,7 +96,7 @@ func open(ctx context.Context, pool *pgxpool.Pool, options Options, closePool fu
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	_, chosen := d.config.ConnConfig.RuntimeParams["synchronous_commit"]
-	d.sql = newStatements(d.Schema, d.Timeout, !chosen)
+	d.sql = newStatements(d.schema, d.timeout, !chosen)
 	d.prepares = d.config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
 	if err := d.setUp(ctx); err != nil {
 		return nil, err
@@ -116,19 +123,25 @@ func (d *database) Update(ctx context.Context, locks []string, fn func(store.Tx)
 	})
 }
 
-func (d *database) Overwrite(ctx context.Context, row store.Row) (done bool, err error) {
-	err = d.withSession(ctx, func(s *session) error {
+func (d *database) Overwrite(ctx context.Context, rows []store.Row, done []bool) error {
+	var keys, values, locks array
+	places := make(map[string]int, len(rows))
+	for i, row := range rows {
+		places[row.Key] = i
+		keys.add(row.Key)
+		values.add(row.Value)
+		locks.addInt(int64(hash(d.schema, row.Key)))
+	}
+	return d.withSession(ctx, func(s *session) error {
 		// A connection that is already dead must not be found out by a commit.
-		if !isQuiet(s.conn.Conn().PgConn().Conn()) {
+		if clear(done); !isQuiet(s.conn.Conn().PgConn().Conn()) {
 			return nil
 		}
-		lock := binary.BigEndian.AppendUint64(nil, hash(d.Schema, row.Key))
 		s.queue(beginUpdate)
-		s.ask(func([][]byte) { done = true }, d.sql.overwrite, []byte(row.Key), []byte(row.Value), lock)
+		s.ask(func(cols [][]byte) { done[places[string(cols[0])]] = true }, d.sql.overwrite, keys.bytea(), values.bytea(), locks.of(pgtype.Int8OID))
 		s.queue(commit)
 		return refusedWrite(s.send())
 	})
-	return done && err == nil, err
 }
 
 // withSession calls fn with a connection. If that turns out to be dead before a

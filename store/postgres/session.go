@@ -46,7 +46,7 @@ func (s *session) run(ctx context.Context, fn func(*session) error) error {
 	var cancel context.CancelCauseFunc
 	s.ctx, cancel = context.WithCancelCause(ctx)
 	defer cancel(nil)
-	s.watchdog = time.AfterFunc(s.Timeout, func() { cancel(errStalled) })
+	s.watchdog = time.AfterFunc(s.timeout, func() { cancel(errStalled) })
 	conn, err := s.pool.Acquire(s.ctx)
 	s.watchdog.Stop()
 	if err != nil {
@@ -103,7 +103,7 @@ func (s *session) send() error {
 // keepAlive tells the server, while a long step is being worked out, that this
 // process is not frozen.
 func (s *session) keepAlive() {
-	switch interval := maxSilence(s.Timeout) / 4; {
+	switch interval := maxSilence(s.timeout) / 4; {
 	case s.err != nil || !s.inTransaction():
 	case s.pulse != nil:
 		s.pulse.Reset(interval)
@@ -120,7 +120,7 @@ func (s *session) keepAlive() {
 }
 
 func (s *session) exchange(queries []query) error {
-	patience := s.Timeout
+	patience := s.timeout
 	for _, q := range queries {
 		for _, param := range q.params {
 			patience += time.Duration(len(param)) * time.Second >> 20

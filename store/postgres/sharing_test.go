@@ -161,7 +161,7 @@ func TestTheListenerUsesThePoolsHookButNotItsHandler(t *testing.T) {
 	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) { t.Error("the caller's handler was called") }
 	pool := must(pgxpool.NewWithConfig(t.Context(), config))(t)
 	defer pool.Close()
-	s := must(postgres.New(t.Context(), pool, postgres.Options{Schema: rand.Text()}))(t)
+	s := must(postgres.New(t.Context(), pool, postgres.Schema(rand.Text())))(t)
 	defer s.Close()
 	must(s.(store.Shared).Listen(t.Context(), func(string) {}, func() {}))(t)()
 }

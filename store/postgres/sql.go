@@ -36,7 +36,7 @@ type statements struct {
 
 	upsert, remove, notify string
 
-	// overwrite is a whole transaction's work, and yields a row if it wrote one.
+	// overwrite is a whole transaction's work, and yields the keys that it wrote.
 	overwrite string
 }
 
@@ -94,10 +94,11 @@ LATERAL (SELECT key, value FROM %s WHERE key >= s.lo AND key < s.hi ORDER BY key
 		notify: "SELECT count(pg_notify('" + channel + "', encode(payload, 'escape'))) FROM unnest($1::bytea[]) payload",
 
 		// It waits for no lock, since a caller that gave up could not tell the outcome.
-		overwrite: "INSERT INTO " + table + " AS r (key, value) SELECT $1::bytea, $2::bytea WHERE " + durable + " IS NOT NULL" +
-			" AND pg_try_advisory_xact_lock_shared" + wholeSchema + " AND pg_try_advisory_xact_lock($3::int8)" +
+		overwrite: "INSERT INTO " + table + " AS r (key, value) SELECT key, value" +
+			" FROM (SELECT unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::int8[])) s(key, value, lock)" +
+			" WHERE (SELECT " + durable + " IS NOT NULL AND pg_try_advisory_xact_lock_shared" + wholeSchema + ") AND pg_try_advisory_xact_lock(lock)" +
 			" ON CONFLICT (key) DO UPDATE SET value = excluded.value" +
-			" WHERE substr(r.value, 1, 1) = substr(excluded.value, 1, 1) RETURNING true",
+			" WHERE substr(r.value, 1, 1) = substr(excluded.value, 1, 1) RETURNING key",
 	}
 }
 

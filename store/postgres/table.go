@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tyke-kv/tyke/internal/existing"
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -38,7 +39,7 @@ func (d *database) setUp(ctx context.Context) error {
 		return err
 	}
 	err := d.View(ctx, true, func(tx store.Tx) error {
-		spans := []store.Span{{Start: store.FormatKey}, {Start: "\x00", End: "\xff\xff", Limit: 1, KeysOnly: true}}
+		spans := []store.Span{{Start: stores.FormatKey}, {Start: "\x00", End: "\xff\xff", Limit: 1, KeysOnly: true}}
 		if err := tx.Read(spans); err != nil {
 			return err
 		}
@@ -50,7 +51,7 @@ func (d *database) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return store.CheckFormat(ctx, d)
+	return stores.CheckFormat(ctx, d)
 }
 
 func (s *session) ensureTable() error {
@@ -58,7 +59,7 @@ func (s *session) ensureTable() error {
 	look := func() error {
 		s.ask(func(cols [][]byte) {
 			hasSchema, hasTable, fits = true, cols[0][0] == 1, cols[1][0] == 1
-		}, describe, []byte(s.Schema))
+		}, describe, []byte(s.schema))
 		return s.send()
 	}
 	err := look()
@@ -78,7 +79,7 @@ func (s *session) ensureTable() error {
 	}
 
 	if !hasSchema { // IF NOT EXISTS would need the right to create one even if it does
-		s.queue("CREATE SCHEMA " + pgx.Identifier{s.Schema}.Sanitize())
+		s.queue("CREATE SCHEMA " + pgx.Identifier{s.schema}.Sanitize())
 	}
 	for _, sql := range createTable(s.sql.table) {
 		s.queue(sql)

@@ -57,7 +57,7 @@ func (t *tx) start(oneStatement bool) {
 		t.queue(t.sql.lockAll)
 	default:
 		t.queue(beginUpdate)
-		t.queue(t.sql.lockSome, lockIDs(t.Schema, t.locks))
+		t.queue(t.sql.lockSome, lockIDs(t.schema, t.locks))
 	}
 }
 

@@ -1,14 +1,13 @@
 package storetest
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/tyke-kv/tyke/internal/stores"
 	"github.com/tyke-kv/tyke/store"
 )
 
@@ -42,8 +41,8 @@ func randomKey(random *rand.Rand) string {
 func readsMatchAModel(s *subject) {
 	random := rand.New(rand.NewPCG(1, 2))
 	want := model{}
-	if version := s.get(store.FormatKey); version != "" {
-		want[store.FormatKey] = version
+	if version := s.get(stores.FormatKey); version != "" {
+		want[stores.FormatKey] = version
 	}
 	for round := range 60 {
 		asked := make([]store.Span, random.IntN(30))
@@ -121,25 +120,5 @@ func reopen(s *subject) {
 	s = newSubject(s.T, s.open)
 	if got := s.get("k"); got != "kept" {
 		s.Errorf("after reopening, the row holds %q", got)
-	}
-	if got := s.get(store.FormatKey); got != strconv.Itoa(store.FormatVersion) {
-		s.Errorf("the format version is %q: opening must call CheckFormat", got)
-	}
-}
-
-func format(s *subject) {
-	s.must(store.CheckFormat(s.Context(), s.Store))
-	s.must(store.CheckFormat(s.Context(), s.Store))
-	newer := strconv.Itoa(store.FormatVersion + 1)
-	s.commit(set(newer, store.FormatKey))
-	if err := store.CheckFormat(s.Context(), s.Store); !errors.Is(err, store.ErrNewerFormat) || s.get(store.FormatKey) != newer {
-		s.Errorf("checking a newer format gave %v, and left version %q", err, s.get(store.FormatKey))
-	}
-	if s.Kind() == store.Volatile {
-		return
-	}
-	s.must(s.Close())
-	if _, err := s.open(); !errors.Is(err, store.ErrNewerFormat) {
-		s.Errorf("opening a newer format gave %v", err)
 	}
 }

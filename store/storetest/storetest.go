@@ -26,11 +26,9 @@ func Run(t *testing.T, place func(*testing.T) Open) {
 		{"LocksExclude", locksExclude},
 		{"ViewIsASnapshot", viewIsASnapshot},
 		{"ClockFollowsLocks", clockFollowsLocks},
-		{"Overwrite", overwrite},
 		{"Cancelled", cancelled},
 		{"Closed", closed},
 		{"Reopen", reopen},
-		{"Format", format},
 		{"Notices", notices},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(newSubject(t, place(t))) })

@@ -165,23 +165,3 @@ func (s *subject) listen(expected int) chan string {
 	s.Cleanup(stop)
 	return inbox
 }
-
-func overwrite(s *subject) {
-	overwriter, ok := s.Store.(store.Overwriter)
-	if !ok {
-		return
-	}
-	var want string
-	for _, value := range []string{"a1", "a2", "b3", "a"} {
-		done, err := overwriter.Overwrite(s.Context(), store.Row{Key: "k", Value: value})
-		if s.must(err); done && want != "" && want[0] != value[0] {
-			s.Errorf("%q replaced %q, which begins otherwise", value, want)
-		}
-		if done {
-			want = value
-		}
-		if got := s.get("k"); got != want {
-			s.Errorf("after Overwrite of %q reported %v, the row is %q", value, done, got)
-		}
-	}
-}
