@@ -280,7 +280,7 @@ func (t *transfer) copy(ctx context.Context, from, to string) (err error) {
 		return fmt.Errorf("target: %w", err)
 	}
 	defer func() { err = errors.Join(err, target.Close()) }()
-	if t.overwrite { // which would empty a large key while it is being read
+	if t.overwrite { // which would undo what others write meanwhile
 		if same, err := target.Feeds(ctx, source, t.pattern); err != nil {
 			return fmt.Errorf("testing that the target is not the source: %w", err)
 		} else if same {

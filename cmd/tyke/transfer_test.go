@@ -319,12 +319,41 @@ func TestAnInterruptedRestoreCanBeRunAgain(t *testing.T) {
 
 		// With the server gone, as with the process killed, nobody can clean up.
 		crashed := from(t.Context(), 2, driver.LPush, func(driver.Driver) error { return driver.ErrUnavailable })
-		contains(t, shell{ctx: crashed}.run(t, exitFailure, "restore", "-u", p.url, path).stderr, "list: may be left unfinished")
+		contains(t, shell{ctx: crashed}.run(t, exitFailure, "restore", "-u", p.url, path).stderr, "may be left unfinished")
 		contains(t, cli(t, exitOK, "keys", "-l", "-u", p.url, p.all()).stdout, "unfinished  "+p.prefix+"list")
-		contains(t, cli(t, exitProblems, "dump", "-u", p.url, "-m", p.all()).stderr, "list: left out: a restore or a copy has written only a part")
+		contains(t, cli(t, exitProblems, "dump", "-u", p.url, "-m", p.all()).stderr, ": left out: a restore or a copy has written only a part")
 
 		equal(t, cli(t, exitOK, "restore", "-u", p.url, path).stdout, "Restored 2 keys; 1 already there.\n")
 		p.holds(t, keys)
+	})
+}
+
+func TestAnInterruptedOverwriteKeepsTheOldKey(t *testing.T) {
+	old, fresh := data{"list": of("hash", "old", "value").until(inAnHour)}, data{"list": numbered("list", 60_000)}
+	source := newPlace(t, testbackend.Bolt)
+	source.put(t, fresh)
+	path := writeFile(t, cli(t, exitOK, "dump", "-u", source.url).stdout)
+	eachBackend(t, func(t *testing.T, p place) {
+		p.prefix = source.prefix
+		p.put(t, old)
+		restore := []string{"restore", "--overwrite", "-u", p.url, path}
+		steps := 1
+		if strings.HasPrefix(p.url, "redis") {
+			steps = 4
+		}
+		for step := range steps {
+			gone := from(t.Context(), 1+step, driver.LPush, func(driver.Driver) error { return driver.ErrUnavailable })
+			shell{ctx: gone}.run(t, exitFailure, restore...)
+			equal(t, fmt.Sprint(p.get(t)["list"]), fmt.Sprint(old["list"]))
+		}
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		reading := from(ctx, 8, driver.LRange, func(driver.Driver) error { interrupt(); return nil })
+		shell{ctx: reading}.run(t, exitInterrupted, "copy", "--overwrite", source.url, p.url, "-m", p.all())
+		equal(t, fmt.Sprint(p.get(t)["list"]), fmt.Sprint(old["list"]))
+
+		equal(t, cli(t, exitOK, restore...).stdout, "Restored 1 key.\n")
+		p.holds(t, fresh)
 	})
 }
 

@@ -13,17 +13,16 @@ import (
 )
 
 // A fieldWatch reports hashes whose fields expire by themselves, as they can from
-// Redis 7.4 on. Tyke has no such thing, so the watch asks on a client of its own.
+// Redis 7.4 on. Tyke has no such thing.
 type fieldWatch struct {
-	url    string
+	space  *Space
 	report func(Problem)
 
-	client   rueidis.Client // once a hash has come by
 	off      bool
 	reported *string // the latest key
 }
 
-func (w *fieldWatch) check(ctx context.Context, records []Record) (err error) {
+func (w *fieldWatch) check(ctx context.Context, records []Record) error {
 	var hashes []*Record
 	for i := 0; i < len(records) && !w.off; i++ {
 		if r := &records[i]; r.Type == driver.HashType && !r.Void {
@@ -33,20 +32,19 @@ func (w *fieldWatch) check(ctx context.Context, records []Record) (err error) {
 	if len(hashes) == 0 {
 		return nil
 	}
-	if w.client == nil {
-		if w.client, err = dial.Open(ctx, w.url); err != nil {
-			return err
-		}
+	client, err := w.space.direct(ctx)
+	if err != nil {
+		return err
 	}
 	commands := make([]rueidis.Completed, len(hashes))
 	for i, r := range hashes {
-		c := w.client.B().Arbitrary("HPEXPIRETIME").Keys(r.Key).Args("FIELDS", strconv.Itoa(len(r.Items)/2))
+		c := client.B().Arbitrary("HPEXPIRETIME").Keys(r.Key).Args("FIELDS", strconv.Itoa(len(r.Items)/2))
 		for j := 0; j < len(r.Items); j += 2 {
 			c = c.Args(r.Items[j])
 		}
 		commands[i] = c.ReadOnly()
 	}
-	for i, result := range w.client.DoMulti(ctx, commands...) {
+	for i, result := range client.DoMulti(ctx, commands...) {
 		if err := result.NonRedisError(); err != nil {
 			return dial.Impersonal(err)
 		}
@@ -66,10 +64,4 @@ func (w *fieldWatch) check(ctx context.Context, records []Record) (err error) {
 		}
 	}
 	return nil
-}
-
-func (w *fieldWatch) close() {
-	if w.client != nil {
-		w.client.Close()
-	}
 }

@@ -23,8 +23,7 @@ const (
 // Export streams the keys that fit pattern, and reports what of them no record can hold.
 func (s *Space) Export(pattern string, report func(Problem)) Stream[[]Record] {
 	return func(ctx context.Context, emit func([]Record) error) error {
-		reader, fields := s.NewReader(report), fieldWatch{url: s.url, off: !s.isRedis(), report: report}
-		defer fields.close()
+		reader, fields := s.NewReader(report), fieldWatch{space: s, off: !s.isRedis(), report: report}
 		return s.Infos(pattern).Ahead()(ctx, func(infos []Info) error {
 			return reader.Read(ctx, infos, func(records []Record) error {
 				if err := fields.check(ctx, records); err != nil {

@@ -1,7 +1,7 @@
 // Package keyspace reads and writes a backend's keys without their schema.
 //
 // Keys are found in pages (scan.go), read (read.go) into a stream of records
-// (record.go), and written from such a stream (write.go). Each stage holds a
+// (record.go), and written from such a stream (write.go, large.go). Each stage holds a
 // bounded amount, whatever the number and the size of the keys.
 package keyspace
 
@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/redis/rueidis"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tyke-kv/tyke"
@@ -25,6 +27,9 @@ type Space struct {
 	DB     *tyke.DB
 	driver driver.Driver
 	url    string
+
+	mu     sync.Mutex
+	client rueidis.Client // see direct
 }
 
 // Open connects to the backend at url.
@@ -41,7 +46,12 @@ func Open(ctx context.Context, url string) (_ *Space, err error) {
 }
 
 // Close frees the connections or the file.
-func (s *Space) Close() error { return s.DB.Close() }
+func (s *Space) Close() error {
+	if s.client != nil {
+		s.client.Close()
+	}
+	return s.DB.Close()
+}
 
 func (s *Space) isRedis() bool {
 	scheme, _, _ := strings.Cut(s.url, ":")
@@ -82,13 +92,13 @@ func (s *Space) do(ctx context.Context, step *driver.Step) error {
 const joinedReads, joinedWrites = 1200, 250
 
 // doAll runs steps that do not depend on each other, and leaves each its replies
-// or its error. Where it can it joins them, since every step costs a MULTI on
-// Redis and a share of a commit elsewhere.
+// or its error. Where it can it joins them, since a step of several commands costs a
+// MULTI on Redis, and any a share of a commit elsewhere.
 func (s *Space) doAll(ctx context.Context, steps []*driver.Step) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	if len(steps) == 1 || s.driver.Sharded() {
+	if len(steps) == 1 || s.driver.Sharded() || s.isRedis() && len(steps[0].Checks)+len(steps[0].Commands) == 1 {
 		return s.driver.Do(ctx, steps)
 	}
 	// Reads go one joined step to a call, which Redis runs without a script. Writes
