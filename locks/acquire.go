@@ -17,9 +17,9 @@ const grace = time.Second
 
 // waitState is what a claim needs until it is granted.
 type waitState struct {
-	turn    chan struct{} // closed when it is first in its process's queue
-	hasTurn bool
-	ticket  name // its entry as a waiter, once it is in line
+	leads  *line         // its DB's queue, while it has the turn
+	called chan struct{} // closed when it gets the turn, the lock or an invitation
+	ticket name          // its entry as a waiter, once it is in line
 
 	granted     bool
 	lostReplies int // to grants, any of which may have been applied
@@ -38,7 +38,7 @@ func (c *claim) acquire(ctx context.Context, wait bool) (err error) {
 			queues.pass(c)
 		}
 	}()
-	if c.limit != exclusive || queues.tryJoin(c) {
+	if queues.first(c) || !wait && c.limit != exclusive {
 		if held, err := c.attempt(ctx, c.seize()); held || err != nil {
 			return err
 		}
@@ -48,11 +48,16 @@ func (c *claim) acquire(ctx context.Context, wait bool) (err error) {
 	if !wait {
 		return c.tryHarder(ctx)
 	}
-	if !queues.await(ctx, c) {
-		return c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
-	}
-	if c.granted { // handed over
-		return nil
+	for c.leads == nil {
+		if !queues.await(ctx, c) {
+			return c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
+		}
+		if c.leads == nil { // invited
+			_, err = c.attempt(ctx, tyke.Atomic(c.vacant(), c.grant()))
+		}
+		if c.granted || err != nil {
+			return err
+		}
 	}
 	err = tyke.Await(ctx, c.db, func(ctx context.Context) (bool, time.Duration, error) { return c.look(ctx, true) }, c.entries)
 	if _, named := errors.AsType[*tyke.Error](err); err != nil && !named {
@@ -129,6 +134,8 @@ func (c *claim) look(ctx context.Context, join bool) (held bool, within time.Dur
 		condition = c.entries.MustContain(c.name)
 	} else if v.blocked {
 		return false, max(min(v.nextEnd, v.ticketLeft-c.term*2/3), 0) + time.Millisecond, nil
+	} else if join && c.limit != exclusive {
+		queues.invite(c, c.limit-v.sharers-1)
 	}
 	held, err = c.attempt(ctx, tyke.Atomic(condition, c.grant(), c.leaveLine()))
 	return held, time.Millisecond, err
@@ -146,12 +153,13 @@ type view struct {
 	mine       bool // it is a holder already, by a grant whose reply was lost
 	blocked    bool // by live holders, or by a live waiter before it
 	ended      bool // some entries have run out
+	sharers    int  // live ones
 	nextEnd    time.Duration
 	ticketLeft time.Duration
 }
 
 func (c *claim) survey(entries []tyke.Scored[name], now time.Time) view {
-	v, sharers := view{nextEnd: c.term}, 0
+	v := view{nextEnd: c.term}
 	for _, scored := range entries {
 		e := readEntry(scored, now)
 		switch {
@@ -163,9 +171,9 @@ func (c *claim) survey(entries []tyke.Scored[name], now time.Time) view {
 			v.ticketLeft = e.left
 		case e.band != waiting || c.ticket == "" || e.name < c.ticket:
 			if e.band == sharing {
-				sharers++
+				v.sharers++
 			}
-			v.blocked = v.blocked || e.band != sharing || sharers >= c.limit
+			v.blocked = v.blocked || e.band != sharing || v.sharers >= c.limit
 			v.nextEnd = min(v.nextEnd, e.left)
 		}
 	}

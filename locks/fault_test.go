@@ -86,6 +86,27 @@ func TestWaitersDoNotSpin(t *testing.T) {
 	}
 }
 
+// Waiters that can share a lock come in together, and not a round trip after each other.
+func TestSharersAreAdmittedTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const readers, roundTrip = 200, time.Millisecond
+		ctx := t.Context()
+		db := must(tyke.Open(ctx, "mem:", tyke.Trace(lateReplies(roundTrip))))
+		defer db.Close()
+		writer := must(rw.Acquire(ctx, db))
+		var all sync.WaitGroup
+		for range readers {
+			all.Go(func() { wantErr(t, "Release", must(rw.AcquireRead(ctx, db)).Release(ctx), nil) })
+		}
+		time.Sleep(10 * roundTrip)
+		start := time.Now()
+		wantErr(t, "Release", writer.Release(ctx), nil)
+		if all.Wait(); time.Since(start) > 10*roundTrip {
+			t.Errorf("%d readers took %d round trips", readers, time.Since(start)/roundTrip)
+		}
+	})
+}
+
 // During a deploy, two programs may declare one lock with different lease times.
 func TestShorterLeaseDoesNotCutALongerOne(t *testing.T) {
 	testbackend.Each(t, func(t *testing.T, data *testbackend.Data) {

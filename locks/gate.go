@@ -2,6 +2,7 @@ package locks
 
 import (
 	"crypto/rand"
+	"math"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -54,8 +55,8 @@ func readEntry(e tyke.Scored[name], now time.Time) entry {
 	return entry{e.Member, band(offset), ahead - offset}
 }
 
-// exclusive is the limit of a claim that shares the lock with nobody.
-const exclusive = 0
+// The limits of a claim that shares the lock with nobody, and of a reader's.
+const exclusive, unlimited = 0, math.MaxInt
 
 // A claim is one attempt to hold a lock, and then the lease.
 type claim struct {
@@ -103,9 +104,12 @@ func (c *claim) seize() tyke.Action {
 	if c.limit == exclusive {
 		return c.occupy(c.entries.MustNotExist())
 	}
+	var room tyke.Op
+	if c.limit != unlimited {
+		room = tyke.MustCount(c.entries.Len(), 0, c.limit-1)
+	}
 	return tyke.Atomic(
-		c.atMost(0, owning.floor(), tyke.Bound{}),
-		tyke.MustCount(c.entries.Len(), 0, c.limit-1),
+		c.atMost(0, owning.floor(), tyke.Bound{}), room,
 		c.entries.RemoveRange(sharing.ended()), // readers that never wait would leave these for ever
 		c.grant(),
 	)

@@ -19,7 +19,7 @@ func (c *claim) leave(ctx context.Context) (found bool, err error) {
 	if next == nil {
 		return c.withdraw(ctx)
 	}
-	defer close(next.turn)
+	defer close(next.called)
 	if c.bequeath(next) || c.handOver(ctx, next) {
 		return true, nil
 	}

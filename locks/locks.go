@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/tyke-kv/tyke"
@@ -96,17 +95,17 @@ type RWMutex struct{ Mutex }
 
 // WithRead runs f under a shared lease, as [Mutex.With] does under a sole one.
 func (m RWMutex) WithRead(ctx context.Context, db *tyke.DB, f func(context.Context, Lease) error) error {
-	return m.claim(db, math.MaxInt).with(ctx, f)
+	return m.claim(db, unlimited).with(ctx, f)
 }
 
 // AcquireRead waits for a shared lease, as [Mutex.Acquire] does for a sole one.
 func (m RWMutex) AcquireRead(ctx context.Context, db *tyke.DB) (Lease, error) {
-	return m.claim(db, math.MaxInt).hold(ctx, true)
+	return m.claim(db, unlimited).hold(ctx, true)
 }
 
 // TryRead is AcquireRead, but fails with [ErrHeld] rather than wait.
 func (m RWMutex) TryRead(ctx context.Context, db *tyke.DB) (Lease, error) {
-	return m.claim(db, math.MaxInt).hold(ctx, false)
+	return m.claim(db, unlimited).hold(ctx, false)
 }
 
 // A Semaphore has as many holders at a time as it has [Permits].
