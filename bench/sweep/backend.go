@@ -201,6 +201,9 @@ func (cs *clients) repeater(e *harness.Env, contestant string, op *operation, p 
 	if contestant == harness.Tyke {
 		way = op.tyke
 	}
+	if op.data.serve != nil {
+		op.data.serve(e, *calls[0])
+	}
 	if op.data.listens {
 		for _, c := range calls {
 			c.subscribe(e)

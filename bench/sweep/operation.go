@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/bench/internal/harness"
 )
 
 // An operation is a line of the tables. Both of its ways return a digest of
@@ -21,7 +22,7 @@ type operation struct {
 
 var operations = slices.Concat(valueOperations, numberOperations, recordOperations, compositeOperations,
 	hashOperations, setOperations, listOperations, sortedSetOperations, arrayOperations, sketchOperations,
-	stepOperations, messageOperations)
+	stepOperations, messageOperations, lockOperations, jobOperations)
 
 // Digests that operations want.
 func is(n int) func(*call) int    { return func(*call) int { return n } }
@@ -101,6 +102,8 @@ type data struct {
 	second  bool // a shared key has a twin, with the next id
 	blocks  bool // an auto-pipeliner cannot take the commands
 	listens bool // each goroutine subscribes to a channel
+
+	serve func(*harness.Env, call) // starts what a contestant's calls talk to
 }
 
 func (f *family) shared() data  { return data{family: f} }
