@@ -62,6 +62,12 @@ func (c *checker) definitions() map[types.Object]ast.Node {
 			if n.Op == token.AND {
 				changed = append(changed, n.X)
 			}
+		case *ast.CallExpr: // a function of the program's own may change a slice
+			for _, arg := range n.Args {
+				if _, slice := c.TypesInfo.TypeOf(arg).Underlying().(*types.Slice); slice && c.callee(n) == "" {
+					changed = append(changed, arg)
+				}
+			}
 		}
 	}
 	for _, target := range changed {
@@ -112,9 +118,13 @@ func (t *tracer) follow(n ast.Node) reach {
 	case *ast.CallExpr:
 		return t.call(n)
 	case *ast.FuncLit:
-		return t.results(n.Body)
+		return t.results(n.Type, n.Body)
 	case *ast.FuncDecl:
-		return t.results(n.Body)
+		return t.results(n.Type, n.Body)
+	case *ast.IndexExpr: // a generic function with its type argument
+		if _, generic := t.TypesInfo.TypeOf(n.X).(*types.Signature); generic {
+			return t.trace(n.X)
+		}
 	case *ast.CompositeLit:
 		if slice, ok := t.TypesInfo.TypeOf(n).Underlying().(*types.Slice); ok && isOp(slice.Elem()) {
 			return t.all(n.Elts)
@@ -144,12 +154,16 @@ func (t *tracer) object(obj types.Object) (r reach) {
 }
 
 // results returns what holds for a function's one result, whichever way it returns.
-func (t *tracer) results(body *ast.BlockStmt) reach {
+func (t *tracer) results(signature *ast.FuncType, body *ast.BlockStmt) reach {
 	if body == nil {
 		return reach{}
 	}
 	var choices []reach
+	named := signature.Results != nil && len(signature.Results.List) > 0 && signature.Results.List[0].Names != nil
 	ast.Inspect(body, func(n ast.Node) bool {
+		if _, defers := n.(*ast.DeferStmt); defers && named { // it may replace the result
+			choices = append(choices, reach{})
+		}
 		if exit, ok := n.(*ast.ReturnStmt); ok {
 			var r reach
 			if len(exit.Results) == 1 {

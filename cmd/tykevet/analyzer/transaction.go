@@ -17,6 +17,9 @@ type walk struct {
 
 func (t *tracer) transaction(function ast.Expr, writes bool) reach {
 	var definition ast.Node = ast.Unparen(function)
+	if method, ok := definition.(*ast.SelectorExpr); ok {
+		definition = method.Sel
+	}
 	if name, ok := definition.(*ast.Ident); ok {
 		definition = t.definitions[t.TypesInfo.Uses[name]]
 	}

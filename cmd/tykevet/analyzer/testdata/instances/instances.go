@@ -118,3 +118,30 @@ func fine(cached bool, name string, options []tyke.SchemaOption, given tyke.Numb
 		}),
 	}
 }
+
+func generic[T any]() tyke.Op { return Views.Incr(1) }
+
+type service struct{}
+
+func (service) move(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+	n, err := Views.Get().Do(ctx, r)
+	return Hits.Set(n), err // want "spans"
+}
+
+func mend(ops []tyke.Op) { ops[1] = Views.Incr(2) }
+
+func replaced() (op tyke.Op) {
+	defer func() { op = Hits.Incr(1) }()
+	return Views.Incr(1)
+}
+
+func indirect(s service) []tyke.Op {
+	mended := []tyke.Op{Views.Incr(1), Hits.Incr(1)}
+	mend(mended)
+	return []tyke.Op{
+		tyke.Transact(s.move),
+		tyke.Atomic(generic[int](), Hits.Incr(1)), // want "spans"
+		tyke.Atomic(mended...),
+		tyke.Atomic(replaced(), Hits.Incr(1)),
+	}
+}
