@@ -7,7 +7,8 @@ import (
 )
 
 // Atomic runs the operations in order as one step: isolated, all or nothing,
-// and in one round trip unless one has a read phase. A nil Op is skipped.
+// and in one round trip unless one has a read phase, or the step has so much data
+// that a second is quicker. A nil Op is skipped.
 //
 // Results reach the caller through Into. If one of those is missing or does not
 // decode, the step is still applied, the others are still delivered, and the

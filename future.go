@@ -3,6 +3,8 @@ package tyke
 import (
 	"context"
 	"sync"
+
+	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // maxFutures is how many futures of one DB can run at once.
@@ -52,8 +54,7 @@ type futures struct {
 	convoys map[convoy][]launch // whose goroutines have yet to begin
 }
 
-// A convoy is what futures must have in common to share a goroutine and a round
-// trip. Each is one command, so none can keep the others waiting.
+// A convoy is what futures must have in common to share a goroutine and a round trip.
 type convoy struct {
 	route  *route
 	ended  <-chan struct{} // of their contexts
@@ -73,11 +74,8 @@ func (fs *futures) start(ctx context.Context, db *DB, p *plan, f *future) {
 		close(f.done)
 		return
 	}
-	c := convoy{ended: ctx.Done(), writes: p.cmd.Op.Writes()}
-	if p.build == nil && p.at.decl != nil {
-		c.route, _ = db.route(p.at.decl.instance)
-	}
-	if c.route == nil || c.route.sharded { // where one node could keep the others waiting
+	c := convoy{route: db.convoyRoute(p), ended: ctx.Done(), writes: p.cmd.Op.Writes()}
+	if c.route == nil {
 		alone := *p
 		go func() {
 			f.value, f.err = run[any](newStep(ctx, db), &alone)
@@ -91,6 +89,19 @@ func (fs *futures) start(ctx context.Context, db *DB, p *plan, f *future) {
 	if fs.convoys[c] = append(launches, launch{f, ctx, *p}); !waiting {
 		go fs.send(db, c)
 	}
+}
+
+// convoyRoute returns the route of a plan that takes just one round trip to one
+// server, or else nil. Any other could keep a convoy waiting, or be kept by it.
+func (db *DB) convoyRoute(p *plan) *route {
+	at := p.at.decl
+	if p.build != nil || at == nil || p.cmd.Has(driver.Cached) || at.declaration != nil && at.toUse != nil {
+		return nil
+	}
+	if route, err := db.route(at.instance); err == nil && !route.sharded {
+		return route
+	}
+	return nil
 }
 
 func (fs *futures) admit(ctx context.Context) error {
@@ -121,6 +132,7 @@ func (fs *futures) send(db *DB, c convoy) {
 	ready := make([]*step, 0, len(launches))
 	for i := range launches {
 		s := newStep(launches[i].ctx, db)
+		s.Unordered = true
 		s.startTrace()
 		if steps[i], outs[i] = s, launches[i].plan.add(s); s.ready() {
 			ready = append(ready, s)

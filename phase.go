@@ -105,6 +105,7 @@ func (p *phase) read(s *step) {
 		return
 	}
 	repeated := p.send(s)
+	defer clear(repeated) // the step is reused, with its room for replies
 	if s.err != nil && s.culprit == nil || len(s.Commands) == 0 {
 		return
 	}
@@ -124,7 +125,6 @@ func (p *phase) read(s *step) {
 	if len(repeated) > 0 && p.owner.readsGave(repeated) {
 		p.owner.views = 1
 	}
-	clear(repeated)
 	p.remember(s)
 }
 

@@ -55,6 +55,9 @@ type Step struct {
 	Commands []Command
 	Size     int // roughly, in bytes
 
+	// Unordered, if all steps of a call have it, lets those that share a key run in any order.
+	Unordered bool
+
 	Replies []Reply // one per command; allocated by the caller, zeroed
 	Err     error   // a *Failure if one check or command is the cause
 

@@ -102,7 +102,8 @@ func (f *flight) flush() {
 // board adds a call's steps.
 func (f *flight) board(c *call) {
 	alone := c.careful || c.asking
-	if len(c.steps) > 1 && (alone || f.cluster == nil || slices.ContainsFunc(c.steps, (*driver.Step).Writes)) {
+	ordered := len(c.steps) > 1 && !c.steps[0].Unordered && (f.cluster == nil || slices.ContainsFunc(c.steps, (*driver.Step).Writes))
+	if ordered || len(c.steps) > 1 && alone {
 		f.boardInOrder(c)
 		return
 	}

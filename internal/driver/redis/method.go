@@ -83,15 +83,16 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 		return plain
 	}
 	m := f.scriptFor(s)
-	if m != watched && !careful && f.hasMulti() && burdensLua(s, f.latency) {
+	if m != watched && !careful && f.hasMulti() && isBulky(s, f.latency) {
 		return bulky
 	}
 	return m
 }
 
-// burdensLua reports whether handing a step's data to Lua, which copies and hashes
-// each byte, would take the server longer than one more round trip.
-func burdensLua(s *driver.Step, roundTrip time.Duration) bool {
+// isBulky reports whether handing a step's data to Lua, which copies and hashes each
+// byte, would take the server longer than one more round trip. A step that reads the
+// clock is not: a rehearsal would give it a time from before it was applied.
+func isBulky(s *driver.Step, roundTrip time.Duration) bool {
 	const (
 		least      = 4 << 10 // bytes
 		perByte    = 2 * time.Nanosecond
@@ -101,15 +102,15 @@ func burdensLua(s *driver.Step, roundTrip time.Duration) bool {
 	if s.Size < least {
 		return false
 	}
-	elements := 0
+	elements, timed := 0, false
 	for i := range s.Checks {
-		elements += len(s.Checks[i].Want.List)
+		elements, timed = elements+len(s.Checks[i].Want.List), timed || readsClock(&s.Checks[i].Command)
 	}
 	for i := range s.Commands {
-		elements += len(s.Commands[i].Args)
+		elements, timed = elements+len(s.Commands[i].Args), timed || readsClock(&s.Commands[i])
 	}
 	saving := time.Duration(s.Size)*perByte + time.Duration(elements)*perElement
-	return saving > roundTrip+time.Duration(len(s.Checks)+len(s.Commands))*perCommand
+	return !timed && saving > roundTrip+time.Duration(len(s.Checks)+len(s.Commands))*perCommand
 }
 
 // scriptFor returns the most modest script that can run a step, or else watched.

@@ -15,6 +15,7 @@ var (
 	text    = tyke.Key1[string, tyke.Value[string]](schema, "text:{<tag>}")
 	table   = tyke.Key1[string, tyke.Hash[int, int]](schema, "table:{<tag>}")
 	limited = tyke.Key1[string, tyke.Number[int64]](schema, "limited:{<tag>}", tyke.TTL(time.Hour))
+	brief   = tyke.Key[tyke.List[string]](schema, "brief", tyke.TTL(10*time.Millisecond))
 	large   = strings.Repeat("x", 16<<20) // so that no round trip, however slow, is worth its way through Lua
 )
 
@@ -115,4 +116,80 @@ func TestLargeStepsOnAHotKeyAllSucceed(t *testing.T) {
 	}
 	all.Wait()
 	want(t, db, counter("a").Get(), writers*each)
+}
+
+// behindProxy opens a DB whose way to the server can be slowed or stalled.
+func behindProxy(t *testing.T, server *testserver.Redis) (*tyke.DB, *testserver.Proxy) {
+	t.Helper()
+	proxy, err := testserver.StartProxy(server.Addr)
+	ok(t, err)
+	t.Cleanup(proxy.Close)
+	return open(t, proxy.URL(server.URL())), proxy
+}
+
+func TestADeadlineThatPassesOnTheWayStillEndsItsKey(t *testing.T) {
+	bothWays(t, testserver.RedisOptions{}, func(t *testing.T, server *testserver.Redis, _ bool) {
+		db, proxy := behindProxy(t, server)
+		want(t, db, brief.Len(), 0)
+		proxy.SetDelay(30 * time.Millisecond)
+		do(t, db, tyke.Atomic(brief.PushBack(large), brief.PushBack("last")))
+		want(t, db, brief.Len(), 0)
+	})
+}
+
+func TestSomeLargeStepsKeepToTheScript(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks counts commands in another way")
+	}
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	db, proxy := behindProxy(t, server)
+	proxy.SetDelay(5 * time.Millisecond)
+	do(t, db, text("a").Set(""), news.Subscribers(),
+		tyke.Atomic(text("a").Set(large[:64<<10]), counter("a").Incr(1)),            // the server is too far
+		tyke.Atomic(text("a").Set(large), tyke.Now(text("a")).Into(new(time.Time)))) // the time would be early
+	if n := calls(t, server, "watch") + calls(t, server, "multi"); n != 1 { // that of Open
+		t.Errorf("the server saw %d of WATCH and MULTI; want 1", n)
+	}
+}
+
+func TestAReadThatOutlivesItsViewHarmsNoOther(t *testing.T) {
+	t.Parallel()
+	db, proxy := behindProxy(t, testserver.NewRedis(t, testserver.RedisOptions{}))
+	do(t, db, set("a").Add(1, 2, 3))
+	proxy.SetDelay(5 * time.Millisecond)
+	size := func(tag string) tyke.Query[int] { return set(tag).Len() }
+	total := tyke.Transform(tyke.Each([]string{"x", "y"}, size), func(n []int) (int, error) { return n[0] + n[1], nil })
+	for range 20 {
+		var late sync.WaitGroup
+		want(t, db, tyke.View(func(ctx context.Context, r tyke.Reader) (int, error) {
+			n, err := size("a").Do(ctx, r)
+			late.Go(func() {
+				_, _ = size("b").Do(ctx, r) // mostly too late
+				want(t, db, total, 0)       //tykevet:ignore the View is over by now
+			})
+			time.Sleep(2 * time.Millisecond)
+			return n, err
+		}), 3)
+		late.Wait()
+	}
+}
+
+func TestAFutureGetsNoOthersRefusal(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no ACL")
+	}
+	t.Parallel()
+	server := testserver.NewRedis(t, withUser(testserver.RedisOptions{}))
+	db := open(t, asUser(server.URL()))
+	admin(t, server, "ACL", "SETUSER", "app", "resetkeys", allButSecret)
+	for range 20 {
+		allowed, denied := text("a").Set("x").Go(t.Context(), db), secret.Set(1).Go(t.Context(), db)
+		_, err := text("a").Expire(time.Hour).Go(t.Context(), db).Wait()
+		ok(t, err)
+		_, err = allowed.Wait()
+		ok(t, err)
+		_, err = denied.Wait()
+		mentions(t, err, "NOPERM")
+	}
 }

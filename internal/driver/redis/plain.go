@@ -12,7 +12,7 @@ import (
 // Replace, that is after an UNLINK.
 func isNative(c *driver.Command) bool {
 	switch c.Op {
-	case driver.Time, driver.Subscribers, driver.DeleteIf, driver.HDeleteIf, driver.ZMove, driver.IncrSlot, driver.ClearSlot:
+	case driver.Subscribers, driver.DeleteIf, driver.HDeleteIf, driver.ZMove, driver.IncrSlot, driver.ClearSlot:
 		return false
 	case driver.LMove, driver.ZUnion, driver.ZInter, driver.ZUnionStore, driver.ZInterStore:
 		return false // they let some keys of another type pass
@@ -22,8 +22,13 @@ func isNative(c *driver.Command) bool {
 		}
 	default:
 	}
-	onClock := c.Op == driver.ZAdd && c.Has(driver.FromNow) || c.Extra != nil && (c.Range.Min.FromNow || c.Range.Max.FromNow)
-	return !onClock && !needsExpiry(c)
+	return !readsClock(c) && !needsExpiry(c)
+}
+
+// readsClock reports whether c uses the step's time for anything but a deadline.
+func readsClock(c *driver.Command) bool {
+	return c.Op == driver.Time || c.Op != driver.Expire && c.Has(driver.FromNow) ||
+		c.Extra != nil && (c.Range.Min.FromNow || c.Range.Max.FromNow)
 }
 
 // needsExpiry reports whether c's expiry takes commands of its own.

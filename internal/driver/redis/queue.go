@@ -165,7 +165,7 @@ func (q *queue) fly() {
 
 	start := time.Now()
 	f.run(l, start)
-	broken := f.broken
+	broken, used := f.broken, f.used
 	took := time.Since(start)
 	f.land()
 
@@ -174,7 +174,7 @@ func (q *queue) fly() {
 	switch {
 	case timedOut(broken): // those behind it would only wait as long again
 		q.fail(unavailable(broken))
-	case broken != nil: // that says nothing of the distance
+	case broken != nil || !used: // that says nothing of the distance
 	case took < q.latency || q.latency == 0:
 		q.latency = took
 	case n <= 8:

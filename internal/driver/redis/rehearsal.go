@@ -62,7 +62,7 @@ func (r *rehearsal) run() error {
 		r.origin = driver.Failure{Index: i}
 		r.command(&s.Commands[i], &s.Replies[i])
 	}
-	if r.early {
+	if r.repeatDeadlines(); r.early {
 		r.questions = []order{{words: []string{"TIME"}}}
 	}
 	return r.err

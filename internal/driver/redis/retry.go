@@ -123,6 +123,8 @@ func repeatable(steps []*driver.Step) []*driver.Step {
 		return nil
 	case len(steps) == 1:
 		return steps
+	case steps[0].Unordered:
+		return slices.DeleteFunc(slices.Clone(steps), func(s *driver.Step) bool { return !mayFareBetter(s) })
 	}
 	steps = steps[first:]
 	final, sealed := make([]bool, len(steps)), keySet{}

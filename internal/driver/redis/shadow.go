@@ -19,6 +19,7 @@ type shadow struct {
 
 	deadline int64 // in Unix milliseconds, or one of those below
 	maybe    bool  // the key may be missing after all
+	datedBy  int   // how many orders there were once one had set that deadline; 0 if none has
 }
 
 // Deadlines that are no time. The first two are also those of PEXPIRETIME.
@@ -242,6 +243,7 @@ func (r *rehearsal) planExpiry(c *driver.Command) func() {
 		}
 		if r.key(key).expire(deadline); deadline > 0 {
 			r.order(false, append([]string{"PEXPIREAT", key, itoa(deadline)}, options...)...)
+			r.key(key).datedBy = len(r.orders)
 		}
 	}
 	k, fresh := r.key(c.Key), int64(never)
@@ -275,6 +277,17 @@ func (r *rehearsal) planExpiry(c *driver.Command) func() {
 		}
 	}
 	return func() { expire(c.Key, unforeseen) }
+}
+
+// repeatDeadlines ends the orders. A deadline that has passed by the time of EXEC
+// deletes its key, and a later order may make that anew, without one.
+func (r *rehearsal) repeatDeadlines() {
+	orders := len(r.orders)
+	for name, k := range r.keys {
+		if r.dated && 0 < k.datedBy && k.datedBy < orders && k.deadline > 0 {
+			r.order(false, "PEXPIREAT", name, itoa(k.deadline))
+		}
+	}
 }
 
 // inherited returns the deadline that c gives its Key if that is missing.
