@@ -30,6 +30,10 @@ func TestSteppingOutside(t *testing.T) {
 	if err := tyke.Atomic(tyke.Aside(n("none").MustExist()), n("holder").Incr(1)).Do(ctx, db); !errors.Is(err, tyke.ErrCheckFailed) {
 		t.Errorf("a failed Aside gave its holder %v", err)
 	}
+	spoiled := tyke.Atomic(n("spoiled").Incr(1), tyke.Transform(n("spoiled").Get(), func(int) (int, error) { return 0, stop }))
+	if _, err := tyke.Aside(tyke.Pipeline(spoiled, spoiled)).Do(ctx, db); !errors.Is(err, stop) || errors.Is(err, tyke.ErrApplied) {
+		t.Errorf("the holder, which was not applied, gave %v", err)
+	}
 
 	all := tyke.Glance(func(ctx context.Context, r tyke.Reader) (counts [2]int, err error) {
 		for i, name := range []string{"aside", "holder"} {

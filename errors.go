@@ -82,9 +82,19 @@ func (s *step) withApplied(err error) error {
 	return err
 }
 
+// withoutApplied takes [ErrApplied] from the error of a step, or of each in a pipeline.
 func withoutApplied(err error) error {
-	if applied, ok := err.(appliedError); ok { //nolint:errorlint // as in onlyMisses
-		return applied.parts
+	switch err := err.(type) { //nolint:errorlint // as in onlyMisses
+	case appliedError:
+		return err.parts
+	case batchError:
+		if errors.Is(err, ErrApplied) {
+			parts := make(batchError, len(err))
+			for i, part := range err {
+				parts[i] = withoutApplied(part)
+			}
+			return parts
+		}
 	}
 	return err
 }

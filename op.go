@@ -10,7 +10,7 @@ type Op interface {
 	join(s *step) result
 }
 
-// A ReadOp is an [Op] that changes nothing.
+// A ReadOp is an [Op] that adds no write to its step: a [Query], or its Into.
 type ReadOp interface {
 	Op
 	readOnly()
@@ -61,13 +61,16 @@ func (c Command[T]) Into(dst *T) Action { return Action{into(c.write, dst)} }
 // Or gives fallback in place of [ErrNotFound], and of no other error.
 func (q Query[T]) Or(fallback T) Query[T] { return Query[T]{read: or(q.read, fallback)} }
 
-// Or gives fallback in place of [ErrNotFound], and of no other error.
+// Or gives fallback in place of [ErrNotFound], and of no other error. If a part of
+// a larger step ends in that miss, as an Update of a missing record does, it writes
+// nothing and the other parts go on.
 func (c Command[T]) Or(fallback T) Command[T] { return Command[T]{write: or(c.write, fallback)} }
 
 // Catch lets handle replace any error, with a result or with another error.
 //
 // As a part of a larger step, it sees only errors of its own. If one of them
-// stopped the step, handle can replace the error but cannot cancel it.
+// stopped the step, handle can replace the error but cannot cancel it: if it returns
+// nil, the step fails with [ErrInvalid].
 func (q Query[T]) Catch(handle func(error) (T, error)) Query[T] {
 	return Query[T]{read: catch(q.read, untyped(handle))}
 }

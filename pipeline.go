@@ -26,6 +26,7 @@ func Pipeline(ops ...Op) Action {
 			}
 		}
 		p.flush()
+		s.declined = p.declined && !p.failed
 		return func() (any, error) { return nil, p.errs.orNil() }
 	}}}
 }
@@ -35,6 +36,8 @@ type pipeline struct {
 	waiting []*step
 	results []result
 	errs    batchError
+
+	declined, failed bool // whether any part was, in the sense of a step's
 }
 
 func (p *pipeline) add(op Op) {
@@ -94,5 +97,6 @@ func (p *pipeline) deliver(s *step, deliver result) {
 	if deliver != nil {
 		_, err = deliver()
 	}
+	p.declined, p.failed = p.declined || s.declined, p.failed || !s.declined && failed(err)
 	p.errs.add(s.withApplied(err))
 }

@@ -72,12 +72,19 @@ func or(p plan, fallback any) plan {
 	return plan{build: func(s *step) result {
 		scope := s.open()
 		out := p.add(s)
-		scope.close(s)
+		if scope.close(s); !scope.alone && scope.caused(s) && s.err == nil && !s.stale {
+			s.withdrawIfMissing(scope, out)
+			return settled(s, fallback)
+		}
 		return func() (any, error) {
 			v, err := out.get(s)
-			// A read phase that ends in a miss stops its step; alone, that is still a miss.
-			if onlyMisses(err) && (s.err == nil || scope.alone) {
+			switch {
+			case !onlyMisses(err):
+			case s.err == nil || scope.alone: // a read phase that ends in a miss stops its step
 				return fallback, nil
+			case scope.caused(s):
+				s.err = s.tooLateToSave(err)
+				return nil, s.err
 			}
 			return v, err
 		}
@@ -131,8 +138,8 @@ func catch(p plan, handle func(error) (any, error)) plan {
 				return handle(err)
 			case scope.caused(s):
 				s.declined = s.declined || errors.Is(s.err, ErrCheckFailed)
-				if _, err := handle(err); err != nil {
-					s.err = err
+				if _, s.err = handle(err); s.err == nil {
+					s.err = s.tooLateToSave(err)
 				}
 			}
 			return v, s.err
@@ -142,14 +149,18 @@ func catch(p plan, handle func(error) (any, error)) plan {
 
 // A scope is the stretch of a step that one operation added.
 type scope struct {
-	alone            bool // it is the whole step
-	checks, commands [2]int
-	refusedBefore    bool
-	refusedAfter     bool
+	alone               bool // it is the whole step
+	checks, commands    [2]int
+	conditions, implied int // at its start
+	refusedBefore       bool
+	refusedAfter        bool
 }
 
 func (s *step) open() scope {
-	return scope{alone: !s.nested, checks: [2]int{len(s.Checks)}, commands: [2]int{len(s.Commands)}, refusedBefore: s.refusal != nil}
+	return scope{
+		alone: !s.nested, checks: [2]int{len(s.Checks)}, commands: [2]int{len(s.Commands)},
+		conditions: len(s.conditions), implied: s.implied, refusedBefore: s.refusal != nil,
+	}
 }
 
 func (c *scope) close(s *step) {

@@ -134,7 +134,10 @@ func (t *trace) emit(s *step, err error) {
 	t.mu.Unlock()
 	e.Operation, e.Duration, e.Retries, e.Failed = s.operation(), time.Since(e.Start), s.reruns, !s.declined && failed(err)
 	if err != nil {
-		if e.Kind, e.Err = classify(err); t.keys {
+		if e.Kind, e.Err = classify(err); s.declined {
+			e.Kind, e.Err = classify(ErrCheckFailed)
+		}
+		if t.keys {
 			e.Err = err
 		}
 	}

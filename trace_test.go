@@ -87,10 +87,13 @@ func TestAChecksOwnErrorIsNoFailure(t *testing.T) {
 	defer db.Close()
 	stock, soldOut := tyke.Key[tyke.Number[int]](s, "stock"), errors.New("sold out")
 	inStock := stock.AtLeast(1).Else(soldOut)
-	for i, op := range []tyke.Action{inStock, tyke.Atomic(inStock, stock.Decr(1))} {
-		if err := op.Do(ctx, db); !errors.Is(err, soldOut) || events[i].Failed || db.Stats().Failures > 0 {
+	for i, op := range []tyke.Action{inStock, tyke.Atomic(inStock, stock.Decr(1)), tyke.Pipeline(inStock, stock.Get())} {
+		if err := op.Do(ctx, db); !errors.Is(err, soldOut) || events[i].Failed || events[i].Kind != "check_failed" || db.Stats().Failures > 0 {
 			t.Errorf("%v, %+v, %+v", err, events[i], db.Stats())
 		}
+	}
+	if _ = tyke.Pipeline(inStock, stock.Expire(0)).Do(ctx, db); db.Stats().Failures != 1 {
+		t.Errorf("a failure beside the check gave %+v", db.Stats())
 	}
 }
 

@@ -94,7 +94,7 @@ func init() {
 			t.do(plant)
 			swallow := func(error) error { return nil }
 			t.do(n.AtLeast(1).Catch(swallow))
-			t.fails(tyke.Atomic(n.AtLeast(1).Catch(swallow), l.PushBack(1)), tyke.ErrCheckFailed)
+			t.fails(tyke.Atomic(n.AtLeast(1).Catch(swallow), l.PushBack(1)), tyke.ErrInvalid)
 			t.fails(tyke.Atomic(n.AtLeast(0).Else(errors.New("not this one")), n.AtLeast(1).Else(errMine), l.PushBack(1)), errMine)
 			t.fails(tyke.Atomic(n.AtLeast(0).Else(errMine), l.MustExist()), tyke.ErrCheckFailed)
 			t.fails(tyke.Atomic(n.Set(0), n.AtLeast(1).Else(errMine)), errMine)
@@ -102,6 +102,30 @@ func init() {
 			var got int
 			t.do(tyke.Atomic(direct(garbled).Catch(func(error) (int, error) { return 9, nil }).Into(&got), l.PushBack(1)))
 			equal(t, "a caught decode error", got, 9)
+		},
+		"Or within a step withdraws a part that ends in a miss": func(t *T) {
+			runs := 0
+			double := tyke.Compute(func(ctx context.Context, r tyke.Reader) (int, tyke.Op, error) {
+				x, err := direct(missing).Do(ctx, r)
+				if runs++; runs == 2 { // the miss must be checked like any read
+					t.ok(values(missing).Set(4).Do(t.ctx, t.db)) //tykevet:ignore a rival's write
+				}
+				return 2 * x, values(missing).Set(2 * x), err
+			})
+			part := tyke.Collect(func(x *int) []tyke.Op { return []tyke.Op{l.MustExist(), n.Incr(10), double.Into(x)} })
+			var got int
+			t.do(tyke.Atomic(part.Or(-1).Into(&got), n.AtMost(0), n.Incr(1)))
+			equal(t, "the fallback", got, -1)
+			t.do(tyke.Atomic(double.Or(-1).Into(&got), n.Incr(1)))
+			equal(t, "the result after a rival's write", got, 8)
+			want(t, n.Get(), 2)
+
+			t.do(values(missing).Delete())
+			renamed := double.Catch(func(error) (int, error) { return 0, errMine })
+			t.fails(tyke.Atomic(renamed.Or(-1), n.Incr(1)), errMine)
+			checked := tyke.Collect(func(*int) []tyke.Op { return []tyke.Op{l.MustExist().Else(tyke.ErrNotFound)} })
+			t.fails(tyke.Atomic(checked.Or(-1), n.Incr(1)), tyke.ErrInvalid)
+			want(t, n.Get(), 2)
 		},
 		"a pipeline goes on after a failure, in order": func(t *T) {
 			t.do(plant)
