@@ -3,6 +3,7 @@ package tyke
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/tyke-kv/tyke/internal/driver"
 )
@@ -10,7 +11,8 @@ import (
 // A Channel carries messages to whoever is subscribed at that moment, in any
 // process. It stores nothing, so it has no Exists, Delete or expiry.
 //
-// A [Prefix] keeps channels apart. A Redis database number does not.
+// Like keys, channels are kept apart by a [Prefix] and by a Redis database number.
+// Only those of database 0 have the names that other programs know.
 type Channel[T any] struct {
 	at   place
 	kind *kind[T]
@@ -39,7 +41,7 @@ func (c Channel[T]) Publish(message T) Action {
 
 // Subscribers counts the subscriptions to this channel, leaving out those to its
 // whole family. On Redis, another [DB] counts once however many it has, and a
-// Cluster costs a request per node.
+// Cluster costs a request per node, and gives [ErrUnavailable] if one does not answer.
 func (c Channel[T]) Subscribers() Query[int] {
 	return query(c.at, driver.Command{Op: driver.Subscribers}, asInt)
 }
@@ -113,4 +115,13 @@ func familySource[P, T any](x index[P], channel func(P) Channel[T]) source[Messa
 			return Message[P, T]{params, v}, err
 		},
 	}
+}
+
+// channel returns the server's name for a channel. Redis has one set of channels
+// for all its databases, so those of any but the first are marked.
+func (r *route) channel(name string) string {
+	if r == nil || r.database == 0 {
+		return name
+	}
+	return "__db" + strconv.Itoa(r.database) + "__:" + name
 }

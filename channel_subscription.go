@@ -79,7 +79,7 @@ func (s *Subscription[M]) start(ctx context.Context) (cancel func(), err error) 
 	if err != nil {
 		return nil, err
 	}
-	prefix, literals := s.db.prefix, slices.Clone(s.source.literals)
+	prefix, literals := route.channel(s.db.prefix), slices.Clone(s.source.literals)
 	literals[0] = prefix + literals[0]
 	return route.driver.Subscribe(ctx, literals, func(m driver.Message) {
 		if m.Channel = strings.TrimPrefix(m.Channel, prefix); m.Gap || s.source.includes(m.Channel) {

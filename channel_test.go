@@ -55,21 +55,21 @@ func (in tunedIn) hear(t *testing.T, want string, wantErr error) {
 	}
 }
 
-func TestPrefixSeparatesChannelsAndDatabaseNumberDoesNot(t *testing.T) {
+func TestPrefixSeparatesChannels(t *testing.T) {
 	server := testserver.NewRedis(t, testserver.RedisOptions{})
 	byPrefix := map[string]tunedIn{}
 	for _, prefix := range []string{"", "a", "a:a", "*"} {
-		byPrefix[prefix] = tuneIn(t, server.URL()+"/1", prefix)
+		byPrefix[prefix] = tuneIn(t, server.URL(), prefix)
 	}
 	for prefix, in := range byPrefix {
 		in.publish(t, prefix)
 	}
 	for prefix, in := range byPrefix {
-		if _, err := server.Do("PUBLISH", strings.TrimPrefix(prefix+":a", ":"), "from database 0"); err != nil {
+		if _, err := server.Do("PUBLISH", strings.TrimPrefix(prefix+":a", ":"), "from another client"); err != nil {
 			t.Fatal(err)
 		}
 		in.hear(t, prefix, nil)
-		in.hear(t, "from database 0", nil)
+		in.hear(t, "from another client", nil)
 	}
 }
 

@@ -33,6 +33,7 @@ type route struct {
 	driver   driver.Driver
 	cache    *cache.Cache // within driver; nil without one
 	sharded  bool
+	database int // its number on Redis
 	rivals   turns.Table[committed]
 	poppers  turns.Table[none]
 }

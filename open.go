@@ -42,14 +42,14 @@ func New(ctx context.Context, backend Backend, options ...Option) (*DB, error) {
 	}
 	routes := map[string]*route{}
 	for instance, backend := range c.backends {
-		d, err := backend.connect(ctx, &c)
+		d, database, err := backend.connect(ctx, &c)
 		if err != nil {
 			if instance != "" {
 				err = fmt.Errorf("instance %q: %w", instance, err)
 			}
 			return nil, errors.Join(fmt.Errorf("tyke: open: %w", err), newDB("", routes).Close())
 		}
-		r := &route{instance: instance, sharded: c.slots || d.Sharded()}
+		r := &route{instance: instance, database: database, sharded: c.slots || d.Sharded()}
 		if r.cache = c.cacheFor(d); r.cache != nil {
 			d = r.cache
 		}
@@ -64,36 +64,49 @@ func New(ctx context.Context, backend Backend, options ...Option) (*DB, error) {
 
 // A Backend is where a [DB] keeps its data.
 type Backend struct {
-	open func(context.Context, *config) (driver.Driver, error)
+	open     func(context.Context, *config) (driver.Driver, error)
+	database func(context.Context) (int, error) // its number on Redis; may be nil
 }
 
-func (b Backend) connect(ctx context.Context, c *config) (driver.Driver, error) {
+func (b Backend) connect(ctx context.Context, c *config) (d driver.Driver, database int, err error) {
 	if b.open == nil {
-		return nil, invalid("the Backend is the zero value")
+		return nil, 0, invalid("the Backend is the zero value")
 	}
-	return b.open(ctx, c)
+	if b.database != nil {
+		database, err = b.database(ctx)
+	}
+	if err == nil {
+		d, err = b.open(ctx, c)
+	}
+	return d, database, err
 }
 
 // URL is the backend at a URL that [Open] takes.
 func URL(url string) Backend {
-	return Backend{func(ctx context.Context, c *config) (driver.Driver, error) { return c.openURL(ctx, url) }}
+	url = strings.TrimSpace(url)
+	return Backend{
+		open:     func(ctx context.Context, c *config) (driver.Driver, error) { return c.openURL(ctx, url) },
+		database: func(context.Context) (int, error) { return dial.Database(url), nil },
+	}
 }
 
 // Redis is the backend behind the caller's own client, which Close leaves open.
 // Its ConnLifetime must be zero, or it could send a write twice.
 func Redis(client rueidis.Client) Backend {
-	return Backend{func(ctx context.Context, _ *config) (driver.Driver, error) { return redis.New(ctx, client) }}
+	return Backend{
+		open:     func(ctx context.Context, _ *config) (driver.Driver, error) { return redis.New(ctx, client) },
+		database: func(ctx context.Context) (int, error) { return dial.Selected(ctx, client) },
+	}
 }
 
 // Store is the backend that keeps its data in s, which Close closes.
 func Store(s store.Store) Backend {
-	return Backend{func(ctx context.Context, _ *config) (driver.Driver, error) { return engine.Open(ctx, s) }}
+	return Backend{open: func(ctx context.Context, _ *config) (driver.Driver, error) { return engine.Open(ctx, s) }}
 }
 
 var urlScheme = regexp.MustCompile(`^[a-zA-Z][-+.a-zA-Z0-9]*:`)
 
 func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error) {
-	url = strings.TrimSpace(url)
 	scheme := strings.ToLower(strings.TrimSuffix(urlScheme.FindString(url), ":"))
 	switch open, registered := store.Lookup(scheme); {
 	case dial.Handles(scheme):

@@ -160,7 +160,9 @@ func (s *step) add(at *place, cmd *driver.Command) int {
 	s.Commands = append(s.Commands, *cmd)
 	index := len(s.Commands) - 1
 	added := &s.Commands[index]
-	added.Key = s.locate(at)
+	if added.Key = s.locate(at); added.Op == driver.Publish || added.Op == driver.Subscribers {
+		added.Key = s.route.channel(added.Key)
+	}
 	if added.Expiry.Mode != driver.Natural && at.decl.group != nil {
 		var extra driver.Extra
 		if added.Extra != nil {

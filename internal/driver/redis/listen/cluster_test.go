@@ -1,10 +1,12 @@
 package listen
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/testserver"
 )
 
@@ -126,6 +128,16 @@ func TestClusterFailover(t *testing.T) {
 		n, err := l.Subscribers(t.Context(), "c")
 		return n == 1 && err == nil
 	})
+}
+
+func TestNoShortCountWhileANodeIsDown(t *testing.T) {
+	t.Parallel()
+	c := testserver.NewCluster(t, testserver.ClusterOptions{})
+	l := listener(t, c.URL())
+	c.Nodes[1].Stop()
+	if n, err := l.Subscribers(t.Context(), "c"); !errors.Is(err, driver.ErrUnavailable) {
+		t.Errorf("counted %d, %v", n, err)
+	}
 }
 
 func TestViewOfAPartition(t *testing.T) {

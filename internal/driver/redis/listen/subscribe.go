@@ -60,13 +60,15 @@ func (l *Listener) Subscribe(ctx context.Context, literals []string, deliver fun
 // Listener's, and one for every other connection that has any, since that is
 // all the server knows. Subscriptions by pattern are left out.
 //
-// It asks every node of a Cluster. One that cannot be reached counts as having
-// no subscribers, unless none can be.
+// It asks every node of a Cluster, and fails if one does not answer.
 func (l *Listener) Subscribers(ctx context.Context, channel string) (int64, error) {
 	if l.ctx.Err() != nil {
 		return 0, driver.ErrClosed
 	}
 	nodes := slices.Collect(maps.Values(l.nodes()))
+	if len(nodes) == 0 {
+		return 0, unavailable(rueidis.ErrNoAddr)
+	}
 	results := make([]rueidis.RedisResult, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
@@ -75,7 +77,6 @@ func (l *Listener) Subscribers(ctx context.Context, channel string) (int64, erro
 	asking.Wait()
 
 	var total int64
-	answered, lastErr := false, rueidis.ErrNoAddr
 	for _, res := range results {
 		if err := refusal(res); err != nil {
 			return 0, fmt.Errorf("PUBSUB NUMSUB: %w", err)
@@ -85,14 +86,10 @@ func (l *Listener) Subscribers(ctx context.Context, channel string) (int64, erro
 			if ctx.Err() != nil {
 				return 0, ctx.Err()
 			}
-			lastErr = err
-			continue
+			l.reloadNodes(ctx)
+			return 0, unavailable(err)
 		}
-		answered = true
 		total += counts[channel]
-	}
-	if !answered {
-		return 0, unavailable(lastErr)
 	}
 	return total + l.channels.sharing(topic{name: channel}), nil
 }
@@ -250,8 +247,13 @@ func (c *channels) connect() {
 		f.settle(unavailable(err))
 	}
 	c.mu.Unlock()
-	if client := c.l.client; c.l.cluster {
-		// The client reloads its list of nodes when a request for a slot fails.
-		client.Do(c.l.ctx, client.B().Ping().Build().SetSlot(""))
+	c.l.reloadNodes(c.l.ctx)
+}
+
+// reloadNodes prompts a Cluster's client, which reloads its list of nodes when a
+// request for a slot fails.
+func (l *Listener) reloadNodes(ctx context.Context) {
+	if l.cluster {
+		l.client.Do(ctx, l.client.B().Ping().Build().SetSlot(""))
 	}
 }
