@@ -102,18 +102,6 @@ func (p *place) loadable() bool {
 	return p.decl != nil && p.decl.declaration != nil && p.decl.loading != nil
 }
 
-// ifLoaded guards a write of a part of a Loadable record. It must not create the
-// record, since GetOrLoad would take that part for the whole.
-//
-//go:noinline
-func ifLoaded(at place, write plan) plan {
-	return plan{bare: write.build == nil, build: func(s *step) result {
-		defer s.nest()()
-		s.require(&at, presence(driver.Command{Op: driver.Exists}, true))
-		return write.deferred(s)
-	}}
-}
-
 // outdateLoad follows a write of a Loadable key: what is being loaded, or was
 // found missing, may be older than that write.
 func (s *step) outdateLoad(at *place) {

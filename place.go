@@ -94,8 +94,8 @@ func (p *plan) writes() {
 	if cmd.Expiry.Mode == driver.Natural && (cmd.Op.Grows() || decl.expiry.Mode == driver.Renew) {
 		cmd.Expiry = decl.expiry
 	}
-	if decl.storage == inField && cmd.Op.Grows() && p.at.loadable() {
-		*p = ifLoaded(p.at, *p)
+	if decl.storage == inField && cmd.Op.Grows() && decl.entire {
+		*p = ifCreated(p.at, *p)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/form"
+	"github.com/tyke-kv/tyke/internal/ledger"
 	"github.com/tyke-kv/tyke/internal/record"
 )
 
@@ -21,6 +22,10 @@ import (
 // zero value. Nested structs and maps flatten to names such as "Address.City".
 // Slices and interfaces take one field each, as JSON. Nil, zero and empty stay
 // distinct, and an interface keeps its type: see [DynamicType].
+//
+// If it is declared with a [TTL], a [SlidingTTL] or as [Loadable], only Set, Save or
+// a load creates it. While it is missing, a write of some of its fields stops its
+// step with [ErrCheckFailed], so an expired record does not come back in part.
 type Record[T any] struct {
 	keyed
 	plan *recordPlan[T]
@@ -42,7 +47,7 @@ func (r *Record[T]) declare(p *part) *place {
 		return &r.place
 	}
 	all, _ := m.Choose("")
-	p.values = m
+	p.values, p.entire = m, p.loading != nil || p.ttl.Mode != driver.Natural
 	r.plan = &recordPlan[T]{Mapping: m, all: all, fields: p.entries(), decode: func(reply *driver.Reply) (v T, err error) {
 		if len(reply.List) == 0 {
 			return v, ErrNotFound
@@ -147,11 +152,29 @@ func (r Record[T]) Update(change func(*T) error) Command[T] {
 	})
 }
 
+// ifCreated guards a write of a part of a record that expires or is loaded. If it
+// created the record, that part would pass for the whole.
+//
+//go:noinline
+func ifCreated(at place, write plan) plan {
+	return plan{bare: write.build == nil, build: func(s *step) result {
+		defer s.nest()()
+		exists := presence(driver.Command{Op: driver.Exists, Key: s.locate(&at)}, true)
+		switch created, verdict := s.ledger.Created(s.Commands, exists.Key); {
+		case verdict == ledger.Untouched: // even if the step has removed some fields
+			s.Checks = append(s.Checks, exists)
+		case !created:
+			s.require(&at, exists)
+		}
+		return write.deferred(s)
+	}}
+}
+
 // writePart applies a change that is not the whole record.
 func (r Record[T]) writePart(c record.Change, err error) Action {
 	write := r.write(c, err)
-	if r.place.loadable() && (len(c.Set) > 0 || c.Open()) {
-		return Action{ifLoaded(r.place, write.write)}
+	if r.place.decl.entire && (len(c.Set) > 0 || c.Open()) {
+		return Action{ifCreated(r.place, write.write)}
 	}
 	return write
 }

@@ -16,8 +16,8 @@ import (
 //	var City = tyke.Field(func(u *User) *string { return &u.Address.City })
 //	City(Users(7)).Set("Paris")
 //
-// A write creates a missing record, unless that is [Loadable]. A field that is not
-// stored, such as a nil one, is [ErrNotFound]; to make a pointer nil, use Delete.
+// A write creates a missing record, unless that has a TTL or is [Loadable]. A field
+// that is not stored, such as a nil one, is [ErrNotFound]; Delete makes it nil.
 // Operations on a struct or a map that is flattened to several fields are
 // [ErrInvalid]: use [Fields] or [MapField].
 //

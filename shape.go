@@ -66,6 +66,7 @@ type part struct {
 	width    int    // of an array's slot, in bytes
 	form     string // of its elements; see storedForm
 	instance string
+	entire   bool // it is a record, or a field of one, that only a whole write may create
 	inner    bool // it shares its deadline with the rest of a key or composite
 
 	// A composite lists the suffixes of the keys that are all its own and, if it

@@ -166,7 +166,8 @@ func init() {
 			t.do(tyke.Atomic(parts...))
 			want(t, ada.Get(), user{"ada", 8})
 			t.fails(tyke.Atomic(ada.Delete(), karma(ada).Incr(1)).Else(errSource), errSource)
-			t.fails(tyke.Atomic(karma(ada).Delete(), karma(ada).Incr(1)), tyke.ErrReadAfterWrite) // it may have been the last field
+			t.do(tyke.Atomic(karma(ada).Delete(), karma(ada).Incr(1)))
+			want(t, ada.Get(), user{"ada", 1})
 		},
 		"a loader that was overtaken leaves the next one's lease alone": func(t *T) {
 			_, err := name(1).GetOrLoad(t.ctx, t.db, func(context.Context) (string, error) {

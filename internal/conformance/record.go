@@ -80,6 +80,24 @@ func init() {
 	sparse := tyke.Key[tyke.Record[struct{ P *int }]](newSchema(), "sparse")
 
 	topic("Record", cases{
+		"a field write does not revive an expired record": func(t *T) {
+			for _, lifetime := range []tyke.KeyOption{tyke.TTL(time.Hour), tyke.SlidingTTL(time.Hour)} {
+				r := tyke.Key[tyke.Record[profile]](newSchema(), "expiring", lifetime)
+				name := tyke.Fields(func(p *profile) []any { return []any{&p.Name} })
+				t.do(tyke.Atomic(r.Save(profile{}), profileClicks(r).Incr(1)))
+				t.do(tyke.Atomic(profileTags(r).Delete(), profileClicks(r).Incr(1)))
+				wantExactly(t, r.Get(), profile{Clicks: 2})
+				t.fails(tyke.Atomic(r.Delete(), profileClicks(r).Incr(1)), tyke.ErrCheckFailed)
+				t.do(r.ExpireAt(time.Unix(1, 0)))
+				for _, op := range []tyke.Op{
+					profileClicks(r).Incr(1), profileCity(r).Set("Bath"), profileVisits(r, "mon").Incr(1), name(r, fullProfile()),
+					r.Patch(profile{}, fullProfile()), tyke.Atomic(profileTags(r).Delete(), profileClicks(r).Incr(1)),
+				} {
+					t.fails(op, tyke.ErrCheckFailed)
+				}
+				want(t, r.Exists(), false)
+			}
+		},
 		"a missing record is ErrNotFound": func(t *T) {
 			t.fails(ada.Get(), tyke.ErrNotFound)
 			t.fails(ada.Take(), tyke.ErrNotFound)

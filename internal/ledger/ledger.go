@@ -40,17 +40,32 @@ func holding(value string) fact { return fact{Known, true, value} }
 type entry struct {
 	typ      driver.Type
 	key      fact
+	created  fact // key, but for the removal of elements
 	elements map[string]fact
 	others   fact // stands for each element not in elements
 }
 
-// Answer judges a read that follows commands, and answers it if that is Known.
-func (l *Ledger) Answer(commands []driver.Command, read *driver.Command) (driver.Reply, Verdict) {
+func (l *Ledger) catchUp(commands []driver.Command) {
 	for ; l.entered < len(commands); l.entered++ {
 		if c := &commands[l.entered]; c.Op.Writes() && !c.Op.Keyless() {
 			l.enter(c)
 		}
 	}
+}
+
+// Created reports whether a hash exists after commands, were it not for those that
+// remove some of its fields.
+func (l *Ledger) Created(commands []driver.Command, key string) (bool, Verdict) {
+	l.catchUp(commands)
+	if e := l.keys[key]; e != nil {
+		return e.created.present, e.created.verdict
+	}
+	return false, Untouched
+}
+
+// Answer judges a read that follows commands, and answers it if that is Known.
+func (l *Ledger) Answer(commands []driver.Command, read *driver.Command) (driver.Reply, Verdict) {
+	l.catchUp(commands)
 	for _, key := range read.Others() {
 		if e := l.keys[key]; e != nil && e.key.verdict != Untouched {
 			return driver.Reply{}, Unknown
@@ -113,7 +128,7 @@ func (e *entry) element(name string) fact {
 
 // reset makes f true of the key and of each of its elements.
 func (e *entry) reset(f fact) {
-	e.typ, e.key, e.others = driver.AnyType, f, f
+	e.typ, e.key, e.created, e.others = driver.AnyType, f, f, f
 	clear(e.elements)
 }
 
@@ -173,7 +188,7 @@ func (e *entry) enterElements(c *driver.Command) {
 		}
 		e.elements[element], e.key = after(c, e.element(element), value), unknown
 		if c.Op.Grows() && !c.Has(driver.IfPresent) {
-			e.key = holding("")
+			e.key, e.created = holding(""), holding("")
 		}
 		i++
 	}
