@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -101,8 +102,11 @@ func (r Record[T]) ReadBack(v T) (T, error) {
 func (r Record[T]) Take() Command[T] { return take(r.place, r.Get()) }
 
 // Save stores v like Set, but keeps the deadline and the stored fields that T
-// lacks, such as those of a newer program. If v has a map, or a nil pointer to a
-// struct, it is a transaction that first reads the record, to find stale fields.
+// lacks, such as those of a newer program. If v has a map, a slice of structs or a
+// nil pointer to a struct, it is a transaction that first reads what is stored.
+//
+// An element of a slice is known only by its value, so changing one that has such
+// fields is [ErrInvalid]. Adding, removing and reordering elements keeps them.
 func (r Record[T]) Save(v T) Action {
 	if r.plan == nil {
 		return refusal(r.place)
@@ -110,10 +114,10 @@ func (r Record[T]) Save(v T) Action {
 	return r.write(r.plan.all.Change(unsafe.Pointer(&v)))
 }
 
-// Patch writes only the fields in which after differs from before, and keeps the
-// deadline. It reads nothing: before should be what Get returned, best in the same
-// transaction, and after must not share a changed map, slice or pointer with it.
-// If the two are equal, it sends nothing.
+// Patch is Save for only the fields in which after differs from before. It reads
+// none of them, unless they hold structs in a slice or a map. before should be what
+// Get returned, best in the same transaction, and after must not share a changed
+// map, slice or pointer with it. If the two are equal, it sends nothing.
 func (r Record[T]) Patch(before, after T) Action {
 	if r.plan == nil {
 		return refusal(r.place)
@@ -181,17 +185,39 @@ func (r Record[T]) writePart(c record.Change, err error) Action {
 
 // write applies a change, and keeps the deadline and the other fields.
 func (r Record[T]) write(c record.Change, err error) Action {
-	switch {
-	case err != nil:
+	if err != nil {
 		return refusal(r.place.failing(err))
-	case !c.Open():
+	}
+	nested := r.plan.Nested(c)
+	if !c.Open() && len(nested) == 0 {
 		return r.apply(c)
 	}
-	stored := query(r.place, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) ([]string, error) { return reply.List, nil })
+	stored := storedFields(r.place, nested, c.Open())
 	return Transact(func(ctx context.Context, reader Reader) (Op, error) {
 		pairs, err := stored.Do(ctx, reader)
-		return r.apply(r.plan.Sweep(c, pairs)), err
+		if err != nil {
+			return nil, err
+		}
+		kept, err := r.plan.Keep(c, pairs)
+		if err != nil {
+			return refusal(r.place.failing(err)), nil //nolint:nilerr // the refusal carries it
+		}
+		return r.apply(r.plan.Sweep(kept, pairs)), nil
 	})
+}
+
+// storedFields reads the names and texts of some fields of a hash, or of all.
+func storedFields(at place, names []string, all bool) Query[[]string] {
+	if all {
+		return query(at, driver.Command{Op: driver.HGetAll}, func(reply *driver.Reply) ([]string, error) { return reply.List, nil })
+	}
+	// Unlike a read of several fields, that of one can follow a write of it in its step.
+	pairs := Each(names, func(name string) Query[[]string] {
+		return query(at, driver.Command{Op: driver.HGet, Field: name}, func(reply *driver.Reply) ([]string, error) {
+			return []string{name, reply.Str}, nil
+		})
+	})
+	return Transform(pairs, func(pairs [][]string) ([]string, error) { return slices.Concat(pairs...), nil })
 }
 
 func (r Record[T]) apply(c record.Change) Action {

@@ -179,6 +179,7 @@ func init() {
 			t.do(ada.Set(profile{}))
 			expires(t, ada.TTL(), false)
 		},
+		"an older program keeps unknown fields inside slices and maps": olderProgramsKeepNestedFields,
 		"Patch leaves a field that another writer changed": func(t *T) {
 			after := fullProfile()
 			after.Name, after.Home = "bob", nil
@@ -254,4 +255,42 @@ func recordsUseTheSchema(t *T) {
 	mode := func(a *article) *permit { return &a.Mode }
 	want(t, tyke.Field(mode)(post).Get(), 0o644)
 	t.fails(tyke.NumberField(mode)(post).Incr(1), tyke.ErrInvalid)
+}
+
+func olderProgramsKeepNestedFields(t *T) {
+	type (
+		item struct {
+			Count int
+			Note  string
+		}
+		slimItem struct{ Count int }
+		order    struct {
+			Items []item
+			Gifts map[string]item
+		}
+		slimOrder struct {
+			Items []slimItem
+			Gifts map[string]slimItem
+		}
+	)
+	newer := tyke.Key[tyke.Record[order]](newSchema(), "order")
+	older := tyke.Key[tyke.Record[slimOrder]](newSchema(), "order")
+	update := func(change func(*slimOrder)) tyke.Op {
+		return older.Update(func(o *slimOrder) error { change(o); return nil })
+	}
+	o := order{[]item{{1, "a"}, {2, "b"}, {2, "c"}, {3, ""}}, map[string]item{"x": {1, "x"}, "y": {2, "y"}}}
+	t.do(newer.Set(o))
+	t.do(older.Save(get(t, older.Get())))
+	wantExactly(t, newer.Get(), o)
+
+	t.do(update(func(o *slimOrder) { o.Items, o.Gifts = o.Items[1:], map[string]slimItem{"x": {5}} }))
+	t.do(update(func(o *slimOrder) { o.Items = append([]slimItem{{9}}, o.Items[0], o.Items[1], slimItem{4}) }))
+	o = order{[]item{{9, ""}, {2, "b"}, {2, "c"}, {4, ""}}, map[string]item{"x": {5, "x"}}}
+	wantExactly(t, newer.Get(), o)
+
+	t.fails(update(func(o *slimOrder) { o.Items[1].Count++ }), tyke.ErrInvalid)
+	wantExactly(t, newer.Get(), o)
+
+	t.do(tyke.Atomic(newer.Set(o), older.Patch(slimOrder{}, slimOrder{Items: []slimItem{{2}}})))
+	equal(t, "the items after two writes in a step", get(t, newer.Get()).Items, []item{{2, "b"}})
 }

@@ -186,13 +186,20 @@ func (f jsonForm) Encode(p unsafe.Pointer) (string, error) {
 }
 
 func (f jsonForm) Decode(text string, p unsafe.Pointer) error {
-	d := json.NewDecoder(strings.NewReader(text))
-	d.UseNumber()
-	var tree any
-	if err := d.Decode(&tree); err != nil || strings.TrimSpace(text[d.InputOffset():]) != "" {
-		return fmt.Errorf("%s is not JSON", form.Quote(text))
+	tree, err := parseTree(text)
+	if err != nil {
+		return err
 	}
 	return f.node.fromTree(tree, valueAt(f.typ, p), 0)
+}
+
+func parseTree(text string) (tree any, _ error) {
+	d := json.NewDecoder(strings.NewReader(text))
+	d.UseNumber()
+	if err := d.Decode(&tree); err != nil || strings.TrimSpace(text[d.InputOffset():]) != "" {
+		return nil, fmt.Errorf("%s is not JSON", form.Quote(text))
+	}
+	return tree, nil
 }
 
 func mismatch(v reflect.Value) error {

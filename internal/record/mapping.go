@@ -31,6 +31,7 @@ type Mapping struct {
 	maps   []*Field
 	byName map[string]*Field
 	byPath map[Path]*Field
+	nests  bool // some field does
 }
 
 // A Field is a part of the mapped type with a stored name.
@@ -51,6 +52,7 @@ type Field struct {
 	isScalar  bool
 	nullable  bool // nil is stored as no field
 	omitEmpty bool // and so is the zero value
+	nests     bool // its JSON can hold structs
 	exact     bool // each value reads back as it was written
 }
 
@@ -88,6 +90,9 @@ func New(t reflect.Type, types Types) (*Mapping, error) {
 	}
 	for _, f := range append([]*Field{m.root}, m.fields...) {
 		f.exact = b.isExact(f.Type, map[reflect.Type]bool{})
+		if j, ok := f.Form.(jsonForm); ok && b.holdsStruct(j.typ, map[reflect.Type]bool{}) {
+			f.nests, m.nests = true, true
+		}
 	}
 	return m, nil
 }
