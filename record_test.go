@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/codec"
 )
 
 func TestRecordAndArrayDeclarationsPanic(t *testing.T) {
@@ -47,4 +48,19 @@ func TestRecordAndArrayDeclarationsPanic(t *testing.T) {
 			declare(tyke.NewSchema(""))
 		})
 	}
+}
+
+type writeOnly struct{ X int }
+
+func (writeOnly) MarshalBinary() ([]byte, error) { return []byte(`{"X":1}`), nil }
+
+func TestAFieldThatCannotReadItsBinaryFormNeedsACodec(t *testing.T) {
+	type holder struct{ W *writeOnly }
+	tyke.Key[tyke.Record[holder]](tyke.NewSchema("", tyke.TypeCodec(codec.JSON[writeOnly]())), "r")
+	defer func() {
+		if r := fmt.Sprint(recover()); !strings.Contains(r, "no UnmarshalBinary") {
+			t.Errorf("declaring it without one: %s", r)
+		}
+	}()
+	tyke.Key[tyke.Record[holder]](tyke.NewSchema(""), "r")
 }

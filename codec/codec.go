@@ -27,8 +27,9 @@ type Codec[T any] interface {
 // For returns the default codec of T. The first line that fits applies, to
 // named types too:
 //
-//	time.Time          RFC 3339 with its offset; years 0 to 9999
+//	time.Time          RFC 3339 with its offset, never read as time.Local; years 0 to 9999
 //	text marshalers    their own text
+//	binary marshalers  their own bytes
 //	integers, floats   decimal; a time.Duration in nanoseconds
 //	bool               1 or 0
 //	string, []byte     the bytes themselves; a nil slice reads back empty
@@ -36,7 +37,7 @@ type Codec[T any] interface {
 //	anything else      see [JSON]
 //
 // It returns an error if T cannot be stored whole, as with an unexported
-// field, a channel or a function.
+// field, a channel, a function, or MarshalBinary without UnmarshalBinary.
 func For[T any]() (Codec[T], error) { return typed[T](form.For) }
 
 // Canonical returns the codec for set members, hash keys and key parameters,
@@ -63,7 +64,7 @@ func JSON[T any]() Codec[T] {
 }
 
 // Binary returns a codec that uses T's MarshalBinary and UnmarshalBinary
-// methods. P is inferred: write Binary[uuid.UUID]().
+// methods, even if T also has text. P is inferred: write Binary[uuid.UUID]().
 func Binary[T any, P interface {
 	*T
 	encoding.BinaryMarshaler

@@ -299,3 +299,51 @@ func roundTrip[T any](t *testing.T) {
 		}
 	}
 }
+
+type (
+	level     int
+	writeOnly struct{ X int }
+)
+
+func (l level) MarshalBinary() ([]byte, error) { return strconv.AppendInt(nil, int64(l), 8), nil }
+
+func (l *level) UnmarshalBinary(data []byte) error {
+	n, err := strconv.ParseInt(string(data), 8, 0)
+	*l = level(n)
+	return err
+}
+
+func (writeOnly) MarshalBinary() ([]byte, error) { return []byte("{}"), nil }
+
+func TestABinaryMarshalerHasItsOwnForm(t *testing.T) {
+	stored(t, level(8), "10")
+	stored(t, new(level(8)), "10")
+	stored(t, []level{8}, "[8]") // as encoding/json has it
+	fails(t, errorOf(codec.For[writeOnly]()), "no UnmarshalBinary")
+	fails(t, errorOf(codec.For[*writeOnly]()), "no UnmarshalBinary")
+	storedBy(t, codec.JSON[writeOnly](), writeOnly{1}, `{"X":1}`)
+}
+
+func TestTheMachinesZoneDoesNotShow(t *testing.T) {
+	defer func(zone *time.Location) { time.Local = zone }(time.Local)
+	time.Local = time.FixedZone("IST", 5*3600+1800)
+	type nest struct {
+		Events []event
+		Last   *wrapped
+		ByName map[string]event
+		ByTime map[time.Time]int
+	}
+	at := noon.In(time.Local)
+	plain, nested := must(codec.For[time.Time]()), must(codec.For[nest]())
+	n := must(nested.Decode(strings.ReplaceAll(
+		`{"Events":[{"At":"@"}],"Last":"@","ByName":{"a":{"At":"@"}},"ByTime":{"@":1}}`, "@", at.Format(time.RFC3339Nano))))
+	times := []time.Time{must(plain.Decode(must(plain.Encode(at)))), n.Events[0].At, n.Last.Time, n.ByName["a"].At}
+	for key := range n.ByTime {
+		times = append(times, key)
+	}
+	for i, got := range times {
+		if got.String() != noon.In(india).String() {
+			t.Errorf("time %d reads as %v", i, got)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -140,6 +141,12 @@ func init() {
 				t.fails(tyke.Atomic(sparse.Set(struct{ P *int }{}), op), tyke.ErrInvalid)
 			}
 			want(t, sparse.Exists(), false)
+		},
+		"a field with a binary form is stored in it": func(t *T) {
+			type page struct{ Link url.URL }
+			pages := tyke.Key[tyke.Record[page]](newSchema(), "profile:1")
+			t.do(storedProfile.Set(map[string]string{"Link": "/a?b"}))
+			wantExactly(t, pages.Get(), page{url.URL{Path: "/a", RawQuery: "b"}})
 		},
 		"a damaged field loses nothing": func(t *T) {
 			t.do(storedProfile.Set(map[string]string{"Clicks": "300", "name": "ada"}))

@@ -28,20 +28,31 @@ func For(t reflect.Type) (Form, error) { return choose(t, false) }
 func Canonical(t reflect.Type) (Form, error) { return choose(t, true) }
 
 func choose(t reflect.Type, canonical bool) (Form, error) {
+	if err := HalfBinary(t); err != nil {
+		return nil, err
+	}
 	if f := Plain(t, canonical); f != nil {
 		return f, nil
 	}
 	if t.Kind() == reflect.Pointer {
-		if f := Plain(t.Elem(), canonical); f != nil && (!canonical || textMethods.on(t.Elem())) {
+		if f := Plain(t.Elem(), canonical); f != nil && (!canonical || textMethods.on(t.Elem()) || binaryMethods.on(t.Elem())) {
 			return Pointer(t.Elem(), f), nil
 		}
 	}
 	return newJSON(t, canonical)
 }
 
-// Plain returns the form of a scalar or a text marshaler, and nil for any
-// other type.
+// Plain returns the form of a scalar or of a text or binary marshaler, and nil for
+// any other type.
 func Plain(t reflect.Type, canonical bool) Form {
+	if binaryMethods.on(t) && binaryMethods.borrowed(t) == nil && !textMethods.on(t) {
+		return binary{t}
+	}
+	return textual(t, canonical)
+}
+
+// textual is [Plain] without the binary form, which JSON ignores.
+func textual(t reflect.Type, canonical bool) Form {
 	switch {
 	case IsTime(t):
 		return Scalar{kind: timeKind, canonical: canonical}

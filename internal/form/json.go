@@ -18,16 +18,21 @@ func JSON(t reflect.Type) (Form, error) { return newJSON(t, false) }
 type jsonForm struct {
 	typ       reflect.Type
 	canonical bool
-	risky     bool // some values of the type do not survive, so each is tried
-	unbounded bool // its values can nest to any depth
+	risky     bool   // some values of the type do not survive, so each is tried
+	unbounded bool   // its values can nest to any depth
+	zones     *zones // nil unless it holds times
 }
 
 func newJSON(t reflect.Type, canonical bool) (Form, error) {
-	s := survey{canonical: canonical, open: map[reflect.Type]bool{}}
+	s := survey{canonical: canonical, open: map[reflect.Type]bool{}, marshalers: map[reflect.Type]bool{}}
 	if err := s.visit(t); err != nil {
 		return nil, err
 	}
-	return jsonForm{t, canonical, s.risky || s.unbounded, s.unbounded}, nil
+	f := jsonForm{typ: t, canonical: canonical, risky: s.risky || s.unbounded, unbounded: s.unbounded}
+	if s.times {
+		f.zones = &zones{s.marshalers}
+	}
+	return f, nil
 }
 
 func (jsonForm) String() string { return "json" }
@@ -59,7 +64,12 @@ func (f jsonForm) Encode(p unsafe.Pointer) (string, error) {
 }
 
 func (f jsonForm) Decode(text string, p unsafe.Pointer) error {
-	return Brief(json.Unmarshal([]byte(text), reflect.NewAt(f.typ, p).Interface()))
+	v := reflect.NewAt(f.typ, p)
+	err := json.Unmarshal([]byte(text), v.Interface())
+	if err == nil && f.zones != nil {
+		f.zones.fix(v.Elem())
+	}
+	return Brief(err)
 }
 
 // marshal goes through v's address, so that methods on the pointer count.

@@ -13,9 +13,10 @@ import (
 type methods struct{ marshal, unmarshal reflect.Type }
 
 var (
-	textMethods = methods{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()}
-	jsonMethods = methods{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler]()}
-	timeType    = reflect.TypeFor[time.Time]()
+	textMethods   = methods{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()}
+	binaryMethods = methods{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()}
+	jsonMethods   = methods{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler]()}
+	timeType      = reflect.TypeFor[time.Time]()
 )
 
 // on reports whether a variable of type t has both methods.
@@ -87,4 +88,32 @@ func (f marshaler) Encode(p unsafe.Pointer) (string, error) {
 func (f marshaler) Decode(text string, p unsafe.Pointer) error {
 	u, _ := reflect.TypeAssert[encoding.TextUnmarshaler](reflect.NewAt(f.typ, p))
 	return Brief(u.UnmarshalText([]byte(text)))
+}
+
+// binary is the form of a type that converts itself to and from bytes.
+type binary struct{ typ reflect.Type }
+
+func (binary) String() string { return "binary" }
+
+func (f binary) Encode(p unsafe.Pointer) (string, error) {
+	m, _ := reflect.TypeAssert[encoding.BinaryMarshaler](reflect.NewAt(f.typ, p))
+	data, err := m.MarshalBinary()
+	return string(data), Brief(err)
+}
+
+func (f binary) Decode(text string, p unsafe.Pointer) error {
+	u, _ := reflect.TypeAssert[encoding.BinaryUnmarshaler](reflect.NewAt(f.typ, p))
+	return Brief(u.UnmarshalBinary([]byte(text)))
+}
+
+// HalfBinary returns an error if t, or what it points to, can write a binary form
+// but not read it. Other clients store that form, which no default would understand.
+func HalfBinary(t reflect.Type) error {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if reflect.PointerTo(t).Implements(binaryMethods.marshal) && !binaryMethods.on(t) && !textMethods.on(t) {
+		return fmt.Errorf("%v has MarshalBinary but no UnmarshalBinary: add that, or name a codec such as codec.JSON", t)
+	}
+	return nil
 }

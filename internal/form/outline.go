@@ -181,7 +181,7 @@ func Map(name string, key, value Outline) Outline {
 
 // jsonOutline follows encoding/json.
 func jsonOutline(t reflect.Type, path string, cycles Cycles[reflect.Type]) Outline {
-	switch plain := Plain(t, false); {
+	switch plain := textual(t, false); {
 	case t == reflect.TypeFor[json.Number]():
 		return Outline{Name: "json number"}
 	case IsTime(t) && marshals(t):
@@ -201,7 +201,7 @@ func jsonOutline(t reflect.Type, path string, cycles Cycles[reflect.Type]) Outli
 			return JSONArray(t, jsonOutline(t.Elem(), path+"[]", cycles))
 		case reflect.Map:
 			key := Outline{Name: "text"}
-			if f := Plain(t.Key(), false); f != nil {
+			if f := textual(t.Key(), false); f != nil {
 				key = Of(f, t.Key())
 			}
 			return Map("json map", key, jsonOutline(t.Elem(), path+"[]", cycles))

@@ -181,7 +181,7 @@ func (s Scalar) Decode(text string, p unsafe.Pointer) error {
 	case reflect.Float64:
 		*(*float64)(p), err = strconv.ParseFloat(text, 64)
 	default:
-		if *(*time.Time)(p), err = time.Parse(time.RFC3339Nano, text); err != nil {
+		if *(*time.Time)(p), err = time.ParseInLocation(time.RFC3339Nano, text, time.UTC); err != nil {
 			return fmt.Errorf("%s is not an RFC 3339 time", Quote(text))
 		}
 		if s.canonical {

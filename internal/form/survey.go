@@ -9,10 +9,12 @@ import (
 
 // A survey finds out whether JSON can hold a type.
 type survey struct {
-	canonical bool
-	risky     bool                  // it holds only some of the values
-	unbounded bool                  // its values can nest to any depth
-	open      map[reflect.Type]bool // the types met; true while inside one
+	canonical  bool
+	risky      bool                  // it holds only some of the values
+	unbounded  bool                  // its values can nest to any depth
+	open       map[reflect.Type]bool // the types met; true while inside one
+	marshalers map[reflect.Type]bool // those that convert themselves; true for times
+	times      bool                  // any of them is one
 }
 
 func (s *survey) visit(t reflect.Type) error {
@@ -28,6 +30,8 @@ func (s *survey) visit(t reflect.Type) error {
 			s.risky = true
 		}
 		if m.on(t) {
+			s.marshalers[t] = IsTime(t)
+			s.times = s.times || s.marshalers[t]
 			return m.borrowed(t)
 		}
 	}
@@ -59,6 +63,9 @@ func (s *survey) visitReference(t reflect.Type) error {
 		return nil
 	case reflect.Map:
 		key := t.Key()
+		if IsTime(key) {
+			s.marshalers[key], s.times = true, true
+		}
 		if textMethods.eitherOn(key) {
 			s.risky = true
 		} else if zero := reflect.Zero(key); !zero.CanInt() && !zero.CanUint() && key.Kind() != reflect.String {

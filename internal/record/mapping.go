@@ -156,6 +156,9 @@ func (b *builder) addStruct(t reflect.Type, at place) error {
 
 func (b *builder) addMember(member member, at place) (err error) {
 	t := member.Type
+	if err := form.HalfBinary(t); err != nil && b.custom(t) == nil && (t.Kind() != reflect.Pointer || b.custom(t.Elem()) == nil) {
+		return err
+	}
 	f := &Field{
 		Name: at.prefix + member.stored, Path: at.path.child(member.Name), Type: t,
 		parent: at.group, offset: at.offset + member.Offset,
