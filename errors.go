@@ -26,7 +26,7 @@ var (
 	ErrOverflow = driver.ErrOverflow
 	// ErrInvalid means that an argument cannot be stored or makes no sense.
 	ErrInvalid = errors.New("invalid argument")
-	// ErrTooLarge means that a key, a value or a step is past its size limit.
+	// ErrTooLarge means that a key, a value or a step is past its limit of size or nesting.
 	ErrTooLarge = driver.ErrTooLarge
 	// ErrFull means that the server is out of memory or disk space.
 	ErrFull = driver.ErrFull
@@ -148,6 +148,11 @@ func (db *DB) blame(key string, cause error) error {
 	return blame(strings.TrimPrefix(key, db.prefix), cause)
 }
 
+// invalid returns an [ErrInvalid], unless the cause is [ErrTooLarge].
 func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+	cause := fmt.Errorf(format, args...)
+	if errors.Is(cause, ErrTooLarge) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ErrInvalid, cause)
 }

@@ -73,6 +73,13 @@ func TestPastALimit(t *testing.T) {
 			"a page's number":    func() tyke.Op { return archive.PageAt(byScore.Any(), math.MaxInt, documents.MaxPage) },
 			"a job's ID":         func() tyke.Op { return queue.Get(jobs.ID(member)) },
 			"a job's unique key": func() tyke.Op { return chore.Enqueue(1, jobs.Unique(value[:1025])) },
+			"a deep value":       func() tyke.Op { return chain.Set(deepChain) },
+			"a deep any":         func() tyke.Op { return anything.Set(deepSlice) },
+			"a cyclic value":     func() tyke.Op { return chain.Set(loop) },
+			"a cyclic any":       func() tyke.Op { return anything.Set(tangle) },
+			"a deep record":      func() tyke.Op { return drawer.Set(folder{Chain: deepChain}) },
+			"a cyclic patch":     func() tyke.Op { return drawer.Patch(folder{Chain: loop}, folder{Chain: loop, Extra: tangle}) },
+			"a cyclic document":  func() tyke.Op { return folders.Insert(folder{Name: "a", Extra: tangle}) },
 			"a long filter": func() tyke.Op {
 				return archive.First(fold(10_001, byScore.Is(0), func(f documents.Filter[post], i int) documents.Filter[post] { return f.Or(byScore.Is(i)) }))
 			},
@@ -92,14 +99,7 @@ func TestPastALimit(t *testing.T) {
 			},
 		},
 		tyke.ErrInvalid: {
-			"a deep value":          func() tyke.Op { return chain.Set(deepChain) },
-			"a deep any":            func() tyke.Op { return anything.Set(deepSlice) },
 			"a loss deep in an any": func() tyke.Op { return anything.Set(deepLoss) },
-			"a cyclic value":        func() tyke.Op { return chain.Set(loop) },
-			"a cyclic any":          func() tyke.Op { return anything.Set(tangle) },
-			"a deep record":         func() tyke.Op { return drawer.Set(folder{Chain: deepChain}) },
-			"a cyclic patch":        func() tyke.Op { return drawer.Patch(folder{Chain: loop}, folder{Chain: loop, Extra: tangle}) },
-			"a cyclic document":     func() tyke.Op { return folders.Insert(folder{Name: "a", Extra: tangle}) },
 			"a cursor":              func() tyke.Op { return archive.Page(byScore.Any(), value, 1) },
 		},
 	} {

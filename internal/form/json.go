@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 // JSON returns the form that stores t as encoding/json does, and refuses the
@@ -40,7 +42,7 @@ func (jsonForm) String() string { return "json" }
 func (f jsonForm) Encode(p unsafe.Pointer) (string, error) {
 	v := reflect.NewAt(f.typ, p).Elem()
 	if f.unbounded && deeper(v, maxDepth) {
-		return "", fmt.Errorf("nested more than %d deep, or contains itself", maxDepth)
+		return "", TooDeep(maxDepth)
 	}
 	if f.canonical {
 		v = addressable(v)
@@ -87,6 +89,11 @@ func Marshal(v any) (string, error) {
 // maxDepth is how many slices, maps, structs, pointers and interfaces may lie inside
 // each other. encoding/json would write any depth, until the stack overflows.
 const maxDepth = 10_000
+
+// TooDeep is the error for a value with more than that many levels.
+func TooDeep(levels int) error {
+	return fmt.Errorf("%w: nested more than %d deep, or contains itself", driver.ErrTooLarge, levels)
+}
 
 // deeper reports whether what JSON would write of v has more than that many levels.
 func deeper(v reflect.Value, levels int) bool {

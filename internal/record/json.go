@@ -18,7 +18,7 @@ import (
 const MaxDepth = 200
 
 // ErrTooDeep is the error for a value nested beyond [MaxDepth].
-var ErrTooDeep = fmt.Errorf("nested more than %d deep, or contains itself", MaxDepth)
+var ErrTooDeep = form.TooDeep(MaxDepth)
 
 // A node converts between addressable values of one type and the trees that
 // encoding/json reads into an any. Going through a tree, rather than giving the
@@ -47,7 +47,7 @@ func (n *node) toTree(v reflect.Value, depth int) (any, error) {
 func (n *node) fromTree(tree any, v reflect.Value, depth int) error {
 	switch {
 	case depth > MaxDepth:
-		return ErrTooDeep
+		return fmt.Errorf("the stored JSON is nested more than %d deep", MaxDepth)
 	case n.nullable && tree == nil:
 		return nil
 	}
