@@ -12,6 +12,7 @@ import (
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/description"
+	"github.com/tyke-kv/tyke/internal/description/parse"
 )
 
 const acceptVariable = "TYKE_ACCEPT_SCHEMA"
@@ -32,7 +33,7 @@ func CheckSchema(t testing.TB, path string, schemas ...*tyke.Schema) {
 	var committed *description.Description
 	text, err := os.ReadFile(path)
 	if err == nil {
-		committed, err = description.Parse(text)
+		committed, err = parse.Description(text)
 	}
 	var breaks string
 	if err == nil {
@@ -67,7 +68,7 @@ func describe(schemas []*tyke.Schema) (*description.Description, error) {
 		if err != nil {
 			return nil, err
 		}
-		d, err := description.Parse(text)
+		d, err := parse.Description(text)
 		if err != nil {
 			return nil, err
 		}

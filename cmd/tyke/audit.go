@@ -15,6 +15,7 @@ import (
 	"github.com/tyke-kv/tyke/cmd/tyke/internal/keyspace"
 	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/description"
+	"github.com/tyke-kv/tyke/internal/description/parse"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -61,11 +62,11 @@ func (a *app) readDescription(ctx context.Context, path string) (*description.De
 		return nil, err
 	}
 	defer in.Close()
-	content, err := io.ReadAll(io.LimitReader(in, description.MaxSize+1))
+	content, err := io.ReadAll(io.LimitReader(in, parse.MaxSize+1))
 	if err != nil {
 		return nil, err
 	}
-	schema, err := description.Parse(content)
+	schema, err := parse.Description(content)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}

@@ -1,5 +1,5 @@
-// Package description is the JSON that says what a schema stores. It reads and
-// writes that text, finds the declaration of a stored key, and compares versions.
+// Package description is the JSON that says what a schema stores. It writes
+// that text, finds the declaration of a stored key, and compares versions.
 package description
 
 import (
@@ -21,7 +21,7 @@ import (
 const Format = 1
 
 // A Description holds the declarations of one or more schemas, sorted. Only [New]
-// and [Parse] make a valid one.
+// makes a valid one.
 type Description struct {
 	Format       int           `json:"format"`
 	Declarations []Declaration `json:"declarations"`

@@ -16,6 +16,7 @@ import (
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/codec"
 	"github.com/tyke-kv/tyke/internal/description"
+	"github.com/tyke-kv/tyke/internal/description/parse"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")
@@ -96,7 +97,7 @@ func describe(t testing.TB, s *tyke.Schema) *description.Description {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := description.Parse(text)
+	d, err := parse.Description(text)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}

@@ -26,7 +26,7 @@ func TestARedisProgramStaysLean(t *testing.T) {
 	if !strings.Contains(linked, "github.com/redis/rueidis") {
 		t.Errorf("it does not link the Redis client:\n%s", linked)
 	}
-	for _, heavy := range []string{"github.com/jackc/pgx", "go.etcd.io/bbolt", "golang.org/x/tools"} {
+	for _, heavy := range []string{"github.com/jackc/pgx", "go.etcd.io/bbolt", "golang.org/x/tools", "golang.org/x/text"} {
 		if strings.Contains(linked, heavy) {
 			t.Errorf("it links %s", heavy)
 		}

@@ -1,4 +1,6 @@
-package description
+// Package parse reads a description from a file's text. It is apart from package
+// description so that programs, which only write one, link no text decoders.
+package parse
 
 import (
 	"bytes"
@@ -11,14 +13,16 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tyke-kv/tyke/internal/description"
 )
 
-// MaxSize is the size of the largest text that [Parse] reads.
+// MaxSize is the size of the largest text that [Description] reads.
 const MaxSize = 32 << 20
 
-// Parse reads a description, in UTF-8 or, after a byte order mark, in UTF-16. It
+// Description reads UTF-8 or, after a byte order mark, UTF-16. It
 // refuses whatever it would otherwise ignore, and names the line or the declaration.
-func Parse(text []byte) (*Description, error) {
+func Description(text []byte) (*description.Description, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("a description has at most %d MiB", MaxSize>>20)
 	}
@@ -29,25 +33,25 @@ func Parse(text []byte) (*Description, error) {
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, errors.New("the description is empty")
 	}
-	var d Description
+	var d description.Description
 	err = json.Unmarshal(text, &d)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, atLine(text, syntax.Offset-1, err)
 	}
-	if d.Format > Format {
-		return nil, fmt.Errorf("the description has format %d, and this version of Tyke reads format %d", d.Format, Format)
+	if d.Format > description.Format {
+		return nil, fmt.Errorf("the description has format %d, and this version of Tyke reads format %d", d.Format, description.Format)
 	}
 	tokens := json.NewDecoder(bytes.NewReader(text))
 	tokens.UseNumber()
-	switch misfit := expect(tokens, reflect.TypeFor[Description](), "a description"); {
+	switch misfit := expect(tokens, reflect.TypeFor[description.Description](), "a description"); {
 	case misfit != nil:
 		return nil, atLine(text, tokens.InputOffset(), misfit)
 	case err != nil:
 		return nil, err
-	case d.Format != Format || d.Declarations == nil:
-		return nil, fmt.Errorf(`a description needs "format": %d and "declarations"`, Format)
+	case d.Format != description.Format || d.Declarations == nil:
+		return nil, fmt.Errorf(`a description needs "format": %d and "declarations"`, description.Format)
 	}
-	return New(d.Declarations)
+	return description.New(d.Declarations)
 }
 
 func atLine(text []byte, offset int64, err error) error {

@@ -1,13 +1,15 @@
-package description_test
+package parse_test
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tyke-kv/tyke/internal/description"
+	"github.com/tyke-kv/tyke/internal/description/parse"
 )
 
 const (
@@ -56,13 +58,22 @@ var other = strings.Replace(declaration, "1h", "2h", 1)
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range mistakes {
-		if _, err := description.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse.Description([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q, for %.300s", err, want, text)
 		}
 	}
-	if _, err := description.Parse(make([]byte, description.MaxSize+1)); err == nil || !strings.Contains(err.Error(), "at most") {
+	if _, err := parse.Description(make([]byte, parse.MaxSize+1)); err == nil || !strings.Contains(err.Error(), "at most") {
 		t.Errorf("a large text gave %v", err)
 	}
+}
+
+func readGolden(t testing.TB) []byte {
+	t.Helper()
+	text, err := os.ReadFile("../testdata/shop.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
 }
 
 func TestAFileReadsAlikeHoweverItIsSaved(t *testing.T) {
@@ -71,7 +82,7 @@ func TestAFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 	marked, _ := unicode.UTF8BOM.NewEncoder().Bytes(clean)
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(windows)
 	for name, text := range map[string][]byte{"clean": clean, "CRLF": windows, "BOM": marked, "UTF-16": wide} {
-		d, err := description.Parse(text)
+		d, err := parse.Description(text)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -89,14 +100,14 @@ func FuzzParse(f *testing.F) {
 			f.Add([]byte(text), "k:%")
 		}
 	}
-	base, _ := description.Parse([]byte(small))
+	base, _ := parse.Description([]byte(small))
 	f.Fuzz(func(t *testing.T, text []byte, key string) {
-		d, err := description.Parse(text)
+		d, err := parse.Description(text)
 		if err != nil {
 			return
 		}
 		first, _ := d.Marshal()
-		again, err := description.Parse(first)
+		again, err := parse.Description(first)
 		if err != nil {
 			t.Fatalf("%v in its own text:\n%s", err, first)
 		}
