@@ -20,13 +20,17 @@ const acceptVariable = "TYKE_ACCEPT_SCHEMA"
 // CheckSchema compares schemas with the description in the file at path, which
 // belongs in version control. The test fails if they would strand or misread what
 // was stored under that description. Additions pass, as do a changed TTL, a wider
-// integer and a renamed Go type.
+// integer and a renamed Go type. It also fails if one key could fit declarations
+// of two of the schemas, so give it all that share a database.
 //
 // With TYKE_ACCEPT_SCHEMA=1 in the environment it writes the file instead. Do so
 // at first, after an addition, and once the data has been migrated for a change.
 func CheckSchema(t testing.TB, path string, schemas ...*tyke.Schema) {
 	t.Helper()
 	current, err := describe(schemas)
+	if err == nil {
+		err = current.CheckOverlap()
+	}
 	if err != nil {
 		t.Fatalf("tyketest: %v", err)
 	}

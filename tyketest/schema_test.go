@@ -47,6 +47,16 @@ func TestTheLifeOfADescription(t *testing.T) {
 	accept(t, filepath.Join(path, "below"), app).expect(t, true)
 }
 
+func TestSchemasMustNotOverlap(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "schema.json")
+	bare, elsewhere := tyke.NewSchema(""), tyke.NewSchema("", tyke.Instance("cache"))
+	for _, s := range []*tyke.Schema{bare, elsewhere} {
+		tyke.Key[tyke.Set[int]](s, "app:credits:all")
+	}
+	accept(t, path, app, elsewhere).expect(t, false)
+	accept(t, path, app, bare).expect(t, true, "app:credits:all", "overlaps", "app:credits:<user>")
+}
+
 type question struct {
 	objects.Identity[int64]
 	Title tyke.Value[string]
