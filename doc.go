@@ -15,4 +15,20 @@
 // A missing value is [ErrNotFound], a missing number is 0, and a missing
 // collection is empty. Costs in these pages are Redis's; where none is given, an
 // operation takes one round trip and constant time.
+//
+// A collection's All iterates over the elements of one key, and a [Family]'s Scan
+// walks keys.
+//
+// # For authors of shapes
+//
+// An application can skip these. They serve libraries that add shapes of their own,
+// as locks and jobs do; docs/extending.md explains them.
+//
+//   - declaring: [Opaque], [Inside], [Setting], [With], [OwnDeadline], [Partitioned],
+//     [Provided], [Payload]
+//   - stepping outside a step's rules: [Aside], [Glance], [Overdraw]
+//   - time: [Now], [Extend], [SortedSet.AddManyFromNow], [SortedSet.MoveAs],
+//     [SortedSet.MoveFromNow]
+//   - waiting: [Await], [DB.Closed]
+//   - records: [Record.Draft], [Record.ReadBack]
 package tyke

@@ -36,7 +36,8 @@ type Params3[A, B, C any] struct {
 
 // Scan yields the parameter of each existing key, in no order and with bounded
 // memory. It is no snapshot: a key that exists throughout comes at least once.
-// On Redis it walks the whole database. An error ends it.
+// On Redis it walks the whole database. It passes over keys whose parameters are
+// not of the declared types. An error ends it.
 func (f Family[A, S]) Scan(ctx context.Context, db *DB) iter.Seq2[A, error] {
 	return f.index().scan(ctx, db)
 }

@@ -15,7 +15,7 @@ import (
 type Hash[K comparable, V any] struct{ table[K, V] }
 
 // Counters is a [Hash] whose entries are numbers.
-type Counters[K comparable, N Numeric] struct{ table[K, N] }
+type Counters[K comparable, V Numeric] struct{ table[K, V] }
 
 // An Entry is a key and its value.
 type Entry[K, V any] struct {
@@ -25,16 +25,16 @@ type Entry[K, V any] struct {
 
 func (h *Hash[K, V]) declare(p *part) *place { return h.prepare(p, newKind(valueCodec[V](p))) }
 
-func (c *Counters[K, N]) declare(p *part) *place {
-	p.values = decimalOf{reflect.TypeFor[N]()}
-	return c.prepare(p, numberKind[N]())
+func (c *Counters[K, V]) declare(p *part) *place {
+	p.values = decimalOf{reflect.TypeFor[V]()}
+	return c.prepare(p, numberKind[V]())
 }
 
 // At returns the entry for k, without I/O.
 func (h Hash[K, V]) At(k K) Value[V] { return Value[V]{h.entry(k)} }
 
 // At returns the counter for k, without I/O.
-func (c Counters[K, N]) At(k K) Number[N] { return Number[N]{c.entry(k)} }
+func (c Counters[K, V]) At(k K) Number[V] { return Number[V]{c.entry(k)} }
 
 // A table is what a Hash and Counters have in common.
 type table[K comparable, V any] struct {

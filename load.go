@@ -33,8 +33,7 @@ const (
 // The key gets a second one beside it, so a pattern without a hash tag is put in
 // braces, as a [Composite]'s is. Each write also deletes that second key.
 //
-// Only a load, Set or Save creates a Loadable record. While it is missing, a write
-// of some of its fields stops its step with [ErrCheckFailed].
+// Only a load, Set or Save creates a Loadable [Record].
 func Loadable(options ...LoadOption) KeyOption {
 	return KeyOption{func(d *declaration) {
 		d.loading = &loading{lease: defaultLoadLease}

@@ -19,25 +19,25 @@ type Numeric interface {
 
 // A Number is a [Value] that can be incremented, and is 0 while it is missing.
 // It is stored in decimal unless it is compact, and refuses NaN and the infinities.
-type Number[N Numeric] struct{ cell[N] }
+type Number[T Numeric] struct{ cell[T] }
 
-func (n *Number[N]) declare(p *part) *place {
-	p.values = decimalOf{reflect.TypeFor[N]()}
-	if n.kind = numberKind[N](); p.compact {
-		n.kind.number = p.slotNumber(reflect.TypeFor[N](), n.kind.number)
-		n.kind.codec = packed[N]{n.kind.codec, n.kind.number}
+func (n *Number[T]) declare(p *part) *place {
+	p.values = decimalOf{reflect.TypeFor[T]()}
+	if n.kind = numberKind[T](); p.compact {
+		n.kind.number = p.slotNumber(reflect.TypeFor[T](), n.kind.number)
+		n.kind.codec = packed[T]{n.kind.codec, n.kind.number}
 	}
 	return &n.place
 }
 
-// Incr adds by, and returns the sum. If that would leave N's range, it fails with
+// Incr adds by, and returns the sum. If that would leave T's range, it fails with
 // [ErrOverflow] and changes nothing.
-func (n Number[N]) Incr(by N) Command[N] { return n.add(by, false) }
+func (n Number[T]) Incr(by T) Command[T] { return n.add(by, false) }
 
 // Decr subtracts by, as Incr adds. It serves unsigned types too.
-func (n Number[N]) Decr(by N) Command[N] { return n.add(by, true) }
+func (n Number[T]) Decr(by T) Command[T] { return n.add(by, true) }
 
-func (n Number[N]) add(by N, negate bool) (c Command[N]) {
+func (n Number[T]) add(by T, negate bool) (c Command[T]) {
 	kind := n.kind.orNone()
 	c.write.onCell(&n.place, driver.Incr, driver.HIncr, kind.one).carrying(n.kind.encode(by)).adds(kind.number, negate && by != 0)
 	return c
@@ -55,16 +55,16 @@ func (p *plan) adds(number driver.Number, negate bool) {
 }
 
 // MustEqual stops its step with [ErrCheckFailed] unless the number is want.
-func (n Number[N]) MustEqual(want N) Action { return n.bounded(want, true, true) }
+func (n Number[T]) MustEqual(want T) Action { return n.bounded(want, true, true) }
 
 // AtLeast stops its step with [ErrCheckFailed] if the number is below least. Put
 // it before the increment that it guards.
-func (n Number[N]) AtLeast(least N) Action { return n.bounded(least, true, false) }
+func (n Number[T]) AtLeast(least T) Action { return n.bounded(least, true, false) }
 
 // AtMost stops its step with [ErrCheckFailed] if the number is above most.
-func (n Number[N]) AtMost(most N) Action { return n.bounded(most, false, true) }
+func (n Number[T]) AtMost(most T) Action { return n.bounded(most, false, true) }
 
-func (n Number[N]) bounded(bound N, below, above bool) Action {
+func (n Number[T]) bounded(bound T, below, above bool) Action {
 	text, err := n.kind.encode(bound)
 	check := driver.Check{Command: n.place.on(driver.Get, driver.HGet), Test: driver.Within}
 	check.Number = n.kind.orNone().number
@@ -77,8 +77,8 @@ func (n Number[N]) bounded(bound N, below, above bool) Action {
 	return require(n.place.failing(err), check)
 }
 
-func numberKind[N Numeric]() *kind[N] {
-	t := reflect.TypeFor[N]()
+func numberKind[T Numeric]() *kind[T] {
+	t := reflect.TypeFor[T]()
 	number := driver.Number(bits.TrailingZeros(uint(64 / t.Bits())))
 	switch zero := reflect.Zero(t); {
 	case zero.CanFloat():
@@ -86,9 +86,9 @@ func numberKind[N Numeric]() *kind[N] {
 	case zero.CanUint():
 		number += driver.Uint64
 	}
-	k := newKind(codec.Codec[N](decimal[N]{number}))
+	k := newKind(codec.Codec[T](decimal[T]{number}))
 	k.number = number
-	k.one = func(r *driver.Reply) (N, error) {
+	k.one = func(r *driver.Reply) (T, error) {
 		if r.Nil {
 			return 0, nil
 		}
@@ -97,12 +97,12 @@ func numberKind[N Numeric]() *kind[N] {
 	return k
 }
 
-// decimal is the codec of a Number, whatever marshalers N has.
-type decimal[N Numeric] struct{ typ driver.Number }
+// decimal is the codec of a Number, whatever marshalers T has.
+type decimal[T Numeric] struct{ typ driver.Number }
 
-func (decimal[N]) String() string { return "decimal" }
+func (decimal[T]) String() string { return "decimal" }
 
-func (d decimal[N]) Encode(n N) (string, error) {
+func (d decimal[T]) Encode(n T) (string, error) {
 	switch {
 	case d.typ.Float() && (math.IsNaN(float64(n)) || math.IsInf(float64(n), 0)):
 		return "", errors.New("a Number must be finite")
@@ -114,15 +114,15 @@ func (d decimal[N]) Encode(n N) (string, error) {
 	return strconv.FormatUint(uint64(n), 10), nil
 }
 
-func (d decimal[N]) Decode(text string) (N, error) {
+func (d decimal[T]) Decode(text string) (T, error) {
 	switch {
 	case d.typ.Float():
 		x, err := d.typ.ParseFloat(text)
-		return N(x), err
+		return T(x), err
 	case d.typ >= driver.Uint64:
 		x, err := strconv.ParseUint(text, 10, d.typ.Bits())
-		return N(x), err
+		return T(x), err
 	}
 	x, err := strconv.ParseInt(text, 10, d.typ.Bits())
-	return N(x), err
+	return T(x), err
 }
