@@ -7,21 +7,28 @@ import (
 )
 
 // layers runs from the bottom up: no package depends on one in a later line. A
-// package without an entry belongs with its nearest parent that has one. The
-// other packages under internal are helpers, and take the place of their users.
+// package without an entry belongs with its nearest parent that has one, other
+// than the root.
 var layers = [][]string{
-	{"store", "internal/driver"},
-	{"internal/engine", "internal/driver/redis", "internal/driver/cache"},
-	{"codec"},
+	{"store", "internal/driver", "internal/existing", "internal/pattern", "internal/turns"},
+	{"internal/engine", "internal/driver/redis", "internal/driver/cache", "internal/ledger", "internal/form"},
+	{"codec", "internal/record", "internal/fixed", "internal/description"},
 	{"."},
 	onPublicAPI,
-	{"tyketest", "store/storetest", "cmd", "examples"},
+	{"tyketest", "cmd", "examples", "internal/modproxy"},
+	forTests,
+}
+
+// forTests are the packages that only tests import.
+var forTests = []string{
+	"store/storetest", "internal/conformance", "internal/durability", "internal/endurance",
+	"internal/repotest", "internal/seeded", "internal/testbackend", "internal/testserver",
 }
 
 // onPublicAPI are the packages that are written as a user's library would be.
 var onPublicAPI = []string{"documents", "objects", "locks", "jobs", "internal/partition", "internal/linger"}
 
-// optional maps a dependency to the only public packages that may link it.
+// optional maps a dependency to the only packages that may link it, outside tests.
 var optional = map[string][]string{
 	"github.com/jackc/pgx": {"store/postgres", "cmd", "examples"},
 	"go.etcd.io/bbolt":     {"store/bolt", "cmd", "examples"},
@@ -57,9 +64,7 @@ func TestImportsPointDown(t *testing.T) {
 		}
 		layer, placed := layerOf(name)
 		if !placed {
-			if !within(name, "internal") {
-				t.Errorf("%s is in no layer", name)
-			}
+			t.Errorf("%s is in no layer", name)
 			continue
 		}
 		for _, dep := range p.Deps {
@@ -78,7 +83,7 @@ func TestImportsPointDown(t *testing.T) {
 			}
 			for heavy, users := range optional {
 				links := slices.ContainsFunc(pkgs[dep].Imports, func(imported string) bool { return under(imported, heavy) })
-				if links && !within(name, users...) {
+				if links && !within(name, users...) && !within(name, forTests...) {
 					t.Errorf("%s links %s, through %s", name, heavy, dep)
 				}
 			}
