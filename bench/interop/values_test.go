@@ -66,14 +66,14 @@ func TestValues(t *testing.T) {
 	)), net.IP{192, 0, 2, 1})
 }
 
-func TestBinaryFormsNeedTheirCodec(t *testing.T) {
+func TestBinaryFormsAreNotMisread(t *testing.T) {
 	p := connect(t)
 	p.ok(p.peer.MSet(ctx, "addr", netip.MustParseAddr("192.0.2.1"), "level", level('7')).Err())
 	_, err := tyke.Key[tyke.Value[netip.Addr]](p.schema, "addr").Get().Do(ctx, p.db)
 	if _, ok := errors.AsType[*tyke.DecodeError](err); !ok {
 		t.Errorf("got %v, want a DecodeError", err)
 	}
-	p.equal(read(p, tyke.Key[tyke.Value[level]](p.schema, "level").Get()), level(7))
+	p.equal(read(p, tyke.Key[tyke.Value[level]](p.schema, "level").Get()), level('7'))
 }
 
 func finds[T any](t *testing.T, member T) bool {

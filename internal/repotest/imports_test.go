@@ -10,7 +10,7 @@ import (
 // package without an entry belongs with its nearest parent that has one, other
 // than the root.
 var layers = [][]string{
-	{"store", "internal/driver", "internal/existing", "internal/pattern", "internal/turns"},
+	{"store", "internal/driver", "internal/existing", "internal/stores", "internal/pattern", "internal/turns"},
 	{"internal/engine", "internal/driver/redis", "internal/driver/cache", "internal/ledger", "internal/form"},
 	{"codec", "internal/record", "internal/fixed", "internal/description"},
 	{"."},
