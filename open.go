@@ -78,7 +78,7 @@ func (b Backend) connect(ctx context.Context, c *config) (d driver.Driver, datab
 	if err == nil {
 		d, err = b.open(ctx, c)
 	}
-	return d, database, err
+	return d, database, storeError(err)
 }
 
 // URL is the backend at a URL that [Open] takes.
@@ -118,7 +118,7 @@ func (c *config) openURL(ctx context.Context, url string) (driver.Driver, error)
 	case registered:
 		s, err := open(ctx, url)
 		if err != nil {
-			return nil, storeError(err)
+			return nil, err
 		}
 		return engine.Open(ctx, s)
 	case scheme == "bolt", scheme == "lmdb", scheme == "postgres", scheme == "postgresql":
