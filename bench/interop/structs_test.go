@@ -60,16 +60,16 @@ func TestWhereStructsDiffer(t *testing.T) {
 }
 
 // Without its codec, a struct in a record is stored field by field.
-func TestANestedStructNeedsItsCodec(t *testing.T) {
+func TestANestedStructKeepsItsBinaryForm(t *testing.T) {
 	type place struct {
 		Home point `redis:"home"`
 	}
 	p := connect(t)
 	record := tyke.Key[tyke.Record[place]](p.schema, "k")
 	p.ok(p.peer.HSet(ctx, "k", place{point{1, 2}}).Err())
-	p.equal(read(p, record.Get()), place{})
+	p.equal(read(p, record.Get()), place{point{1, 2}})
 	p.do(record.Set(place{point{1, 2}}))
-	p.equal(p.peer.HGetAll(ctx, "k").Val(), map[string]string{"home.X": "1", "home.Y": "2"})
+	p.equal(p.peer.HGetAll(ctx, "k").Val(), map[string]string{"home": `{"X":1,"Y":2}`})
 }
 
 func Example() {
