@@ -74,10 +74,12 @@ func TestJobs(t *testing.T) {
 		equal(t, command(exitProblems, "cancel", ready.ID, "nothing").stdout, "Canceled 1 job.\n")
 		contains(t, command(exitProblems, "show", "nothing").stderr, "no such job")
 
+		equal(t, command(exitProblems, "remove", ready.ID, "nothing").stdout, "Removed 1 job.\n")
+
 		command(exitOK, "pause")
-		has(counts{Ready: dead - 1, Canceled: 1, Dead: 1, Paused: true})
+		has(counts{Ready: dead - 1, Dead: 1, Paused: true})
 		command(exitOK, "resume")
-		has(counts{Ready: dead - 1, Canceled: 1, Dead: 1})
+		has(counts{Ready: dead - 1, Dead: 1})
 
 		name = p.prefix + "app:typo"
 		contains(t, command(exitFailure, "pause").stderr, "no queue named")

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -19,7 +18,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tyke-kv/tyke/cmd/tyke/internal/keyspace"
-	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/existing"
 	_ "github.com/tyke-kv/tyke/store/bolt"
 	_ "github.com/tyke-kv/tyke/store/lmdb"
@@ -58,11 +56,6 @@ type app struct {
 	begun  bool // the command line was accepted
 }
 
-// A usageError is a mistake in the command line.
-type usageError struct{ error }
-
-func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // run returns the exit code.
 func run(ctx context.Context, args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{console: newConsole(stdout, stderr), getenv: getenv, stdin: stdin}
@@ -90,20 +83,6 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdin i
 	}
 	a.fail(message, "")
 	return exitFailure
-}
-
-var secretURL = regexp.MustCompile(`(?is)\w+:/.*(?:@|password=).*`)
-
-// withoutSecrets hides the URLs with passwords that a message may quote, since one
-// can be given by mistake where a file, a key or a command belongs.
-func withoutSecrets(message string, args []string) string {
-	for _, arg := range args {
-		if url := secretURL.FindString(arg); url != "" {
-			quoted := fmt.Sprintf("%q", url)
-			message = strings.NewReplacer(url, "<URL>", quoted[1:len(quoted)-1], "<URL>").Replace(message)
-		}
-	}
-	return message
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -152,24 +131,6 @@ func (a *app) runs(f func(ctx context.Context, args []string) error) func(*cobra
 	}
 }
 
-// takes accepts from least to most arguments, or any number more if most is
-// negative. A URL is not among them.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
-			return usage("wrong number of arguments; want: %s", strings.TrimSuffix(command.UseLine(), " [flags]"))
-		}
-		for _, arg := range args {
-			if serverURL.MatchString(arg) {
-				return usage("a database's URL goes after --url, or in %s", urlVariable)
-			}
-		}
-		return nil
-	}
-}
-
-var serverURL = regexp.MustCompile(`(?i)^\s*(rediss?|valkeys?|unix|postgres(ql)?)://`)
-
 // databaseURL returns the URL that the flag or the variable gives.
 func (a *app) databaseURL() (string, error) {
 	url := cmp.Or(a.url, a.getenv(urlVariable))
@@ -192,13 +153,4 @@ func (a *app) reads(f func(ctx context.Context, space *keyspace.Space, args []st
 		}
 		return errors.Join(f(ctx, space, args), space.Close())
 	})
-}
-
-// unquote reads a key or a pattern as it is printed.
-func unquote(arg string) (string, error) {
-	key, err := text.Unquote(arg)
-	if err != nil {
-		return "", usageError{err}
-	}
-	return key, nil
 }

@@ -176,27 +176,23 @@ func (d *reader) admit(l *line) error {
 	}
 	switch {
 	case !r.Void && l.shape != shapeOf(r):
-		return blame(r, fmt.Errorf("its value is not that of a %v", r.Type))
+		return text.Blame(r.Key, fmt.Errorf("its value is not that of a %v", r.Type))
 	case previous.More && (r.Key != previous.Key || r.Type != previous.Type || r.Deadline != previous.Deadline):
-		return blame(previous, errors.New("its next piece is missing"))
+		return text.Blame(previous.Key, errors.New("its next piece is missing"))
 	case r.Void && !previous.More:
-		return blame(r, errors.New("it is void before it has begun"))
+		return text.Blame(r.Key, errors.New("it is void before it has begun"))
 	case r.Type == driver.StringType && (r.More || previous.More) && !r.Void && r.Items[0] == "":
-		return blame(r, errors.New("a piece of it is empty"))
+		return text.Blame(r.Key, errors.New("a piece of it is empty"))
 	case d.length > driver.MaxArray:
-		return blame(r, fmt.Errorf("it has more than %d bytes", driver.MaxArray))
+		return text.Blame(r.Key, fmt.Errorf("it has more than %d bytes", driver.MaxArray))
 	}
 	if err := r.Validate(); err != nil {
-		return blame(r, err)
+		return text.Blame(r.Key, err)
 	}
 	if *previous = *r; !r.More && !r.Void {
 		d.keys++
 	}
 	return nil
-}
-
-func blame(r *keyspace.Record, err error) error {
-	return fmt.Errorf("%.200s: %w", text.Quote(r.Key), err)
 }
 
 // finish checks the last line, and that it is the last.

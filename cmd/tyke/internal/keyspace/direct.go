@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/driver/redis/dial"
 )
@@ -41,7 +42,7 @@ func (s *Space) rename(ctx context.Context, from, to string, overwrite bool) (re
 		renamed, err = client.Do(ctx, client.B().Renamenx().Key(from).Newkey(to).Build()).AsBool()
 	}
 	if err != nil {
-		return false, blame(to, dial.Impersonal(err))
+		return false, text.Blame(to, dial.Impersonal(err))
 	}
 	return renamed, nil
 }

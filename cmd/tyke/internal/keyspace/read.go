@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
@@ -129,7 +130,7 @@ func (r *Reader) readWhole(ctx context.Context, infos []Info, emit func([]Record
 		case errors.Is(step.Err, driver.ErrWrongType):
 			r.report(problem(info.Key, changedType))
 		case step.Err != nil:
-			return blame(info.Key, step.Err)
+			return text.Blame(info.Key, step.Err)
 		case step.Replies[1].Int != missing:
 			record := Record{Key: info.Key, Type: info.Type, Deadline: max(step.Replies[1].Int, 0), Items: itemsOf(info.Type, &step.Replies[0])}
 			elements, bytes = elements+len(step.Replies[0].List)/record.Width(), bytes+sizeOf(step.Replies[0].List)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
@@ -116,7 +117,7 @@ func (s *Space) Describe(ctx context.Context, keys []string) ([]Info, error) {
 			case errors.Is(step.Err, driver.ErrWrongType) && attempt < attempts:
 				keys = append(keys, info.Key)
 			case step.Err != nil:
-				return nil, blame(info.Key, step.Err)
+				return nil, text.Blame(info.Key, step.Err)
 			case step.Replies[1].Int != missing:
 				if info.Deadline = max(step.Replies[1].Int, 0); info.Type != driver.AnyType {
 					info.Len = step.Replies[0].Int
@@ -142,7 +143,7 @@ func (s *Space) types(ctx context.Context, keys []string) ([]Info, error) {
 	infos := make([]Info, 0, len(keys))
 	for i, step := range steps {
 		if step.Err != nil {
-			return nil, blame(keys[i], step.Err)
+			return nil, text.Blame(keys[i], step.Err)
 		}
 		if name := step.Replies[0].Str; name != "none" {
 			typ, _ := TypeNamed(name)

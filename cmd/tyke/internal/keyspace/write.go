@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tyke-kv/tyke/cmd/tyke/internal/text"
 	"github.com/tyke-kv/tyke/internal/driver"
 )
 
@@ -182,7 +183,7 @@ func (w *writer) createInSteps(ctx context.Context, records []Record, fates []fa
 			case errors.Is(err, driver.ErrCheckFailed):
 				looks, refused = append(looks, newStep(driver.Command{Op: driver.Deadline, Key: r.Key})), append(refused, i)
 			case failure == nil:
-				failure = blame(r.Key, err)
+				failure = text.Blame(r.Key, err)
 			}
 		}
 		if failure != nil {
@@ -193,7 +194,7 @@ func (w *writer) createInSteps(ctx context.Context, records []Record, fates []fa
 		}
 		for j, i := range refused {
 			if err := looks[j].Err; err != nil {
-				return blame(records[i].Key, err)
+				return text.Blame(records[i].Key, err)
 			}
 			if found[i] = looks[j].Replies[0].Int; found[i] != missing && !unfinished(found[i]) || attempt == attempts {
 				fates[i] = taken

@@ -73,3 +73,6 @@ type Exact string
 
 func (e Exact) String() string               { return Quote(string(e)) }
 func (e Exact) MarshalJSON() ([]byte, error) { return AppendJSON(nil, string(e)), nil }
+
+// Blame names a key in an error.
+func Blame(key string, err error) error { return fmt.Errorf("%.200s: %w", Quote(key), err) }
