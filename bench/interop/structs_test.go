@@ -59,7 +59,6 @@ func TestWhereStructsDiffer(t *testing.T) {
 	p.equal(p.peer.HGetAll(ctx, "k").Val(), map[string]string{"Untagged": "a"})
 }
 
-// Without its codec, a struct in a record is stored field by field.
 func TestANestedStructKeepsItsBinaryForm(t *testing.T) {
 	type place struct {
 		Home point `redis:"home"`
