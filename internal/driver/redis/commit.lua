@@ -84,6 +84,7 @@ local function loadArithmetic()
       local x = read(typ == 9 and '>d' or '>f', slot)
       return x - x == 0 and formatFloat(x, #slot * 8) or 'not finite'
     end
+    if #slot < 8 then return format('%d', read((typ <= 4 and '>i' or '>I') .. #slot, slot)) end
     local high, low = 0, typ <= 4 and slot:byte() > 127 and -1 or 0
     for i = 1, #slot do
       low = low * 256 + slot:byte(i)
@@ -94,8 +95,9 @@ local function loadArithmetic()
 
   local function toSlot(text, typ)
     if typ > 8 then return struct.pack(typ == 9 and '>d' or '>f', tonumber(text)) end
+    if width(typ) < 8 then return struct.pack((typ <= 4 and '>i' or '>I') .. width(typ), tonumber(text)) end
     local slot, high, low = '', halves(text)
-    for _ = 1, width(typ) do
+    for _ = 1, 8 do
       low = low + high % 256 * 1e10
       slot, high, low = string.char(low % 256) .. slot, math.floor(high / 256), math.floor(low / 256)
     end
