@@ -95,12 +95,19 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 func isBulky(s *driver.Step, roundTrip time.Duration) bool {
 	const (
 		least      = 4 << 10 // bytes
+		mostKeys   = 256     // WATCH takes time by the square of their number
 		perByte    = 2 * time.Nanosecond
 		perElement = 200 * time.Nanosecond
 		perCommand = 4 * time.Microsecond // that a rehearsal takes
 	)
 	if s.Size < least {
 		return false
+	}
+	keys := 0
+	for range s.Keys {
+		if keys++; keys > mostKeys {
+			return false
+		}
 	}
 	elements, timed := 0, false
 	for i := range s.Checks {
