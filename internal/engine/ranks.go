@@ -21,7 +21,9 @@ import (
 // into pieces of half that size.
 type fanOut struct{ rows, branches int }
 
-var defaultFanOut = fanOut{rows: 256, branches: 64}
+const defaultBranches = 64
+
+var defaultFanOut = fanOut{rows: 256, branches: defaultBranches}
 
 // maxDepth is out of any tree's reach, so only a damaged one, with a cycle, meets it.
 const maxDepth = 64
@@ -63,7 +65,7 @@ func (e *entry) shiftedNodes() (keys []string) {
 	if len(e.shifts) == 0 {
 		return nil
 	}
-	_, root := e.tree()
+	_, root := e.tree(make([]branch, 0, defaultBranches))
 	for _, s := range e.shifts {
 		if n := sort.Search(len(root), func(i int) bool { return root[i].fence > s.subkey }); n > 0 && root[n-1].node != 0 {
 			keys = append(keys, nodeKey(root[n-1].node))
@@ -96,7 +98,8 @@ func (e *entry) descend(reaches func(part span, through int64) bool) (leaf span,
 		e.modify()
 		e.body = e.settle()
 	}
-	t, branches := e.tree()
+	var room [defaultBranches]branch
+	t, branches := e.tree(room[:0])
 	leaf = tagged(scoreTag)
 	for depth := 1; len(branches) > 0; depth++ {
 		i := 0
@@ -107,7 +110,7 @@ func (e *entry) descend(reaches func(part span, through int64) bool) (leaf span,
 			leaf.expect = branches[i].count + 1
 			break
 		}
-		branches = t.load(branches[i].node, depth)
+		branches = t.load(room[:0], branches[i].node, depth)
 	}
 	return leaf, before
 }
@@ -129,14 +132,14 @@ type tree struct {
 	lastNode uint64
 }
 
-// tree returns the root too. Without a stored one, all rows are one leaf.
-func (e *entry) tree() (_ tree, root []branch) {
+// tree returns the root too, in room. Without a stored one, all rows are one leaf.
+func (e *entry) tree(room []branch) (_ tree, root []branch) {
 	if !e.hasTree() {
-		return tree{entry: e}, []branch{{count: e.size}}
+		return tree{entry: e}, append(room, branch{count: e.size})
 	}
 	p := parser{rest: e.body}
 	t := tree{e, p.number(math.MaxInt64)}
-	return t, t.decode(p.rest)
+	return t, t.decode(room, p.rest)
 }
 
 // settle brings the tree up to date, and returns the head's new body.
@@ -148,14 +151,14 @@ func (e *entry) settle() string {
 	slices.SortFunc(shifts, func(a, b shift) int { return strings.Compare(a.subkey, b.subkey) })
 	e.shifts = nil
 
-	t, root := e.tree()
+	t, root := e.tree(make([]branch, 0, defaultBranches))
 	root = t.update(root, tagged(scoreTag), shifts, 1)
 	for len(root) > e.txn.engine.fanOut.branches {
 		root = t.save(0, root)
 	}
 	for depth := 1; len(root) == 1 && root[0].node != 0; depth++ {
 		only := root[0].node
-		root = t.load(only, depth)
+		root = t.load(nil, only, depth)
 		e.remove(nodeKey(only))
 	}
 	if len(root) <= 1 {
@@ -184,6 +187,10 @@ func (t *tree) update(branches []branch, s span, shifts []shift, depth int) []br
 
 	updated := make([]branch, 0, len(branches)+1)
 	for i, b := range branches {
+		if i > 0 && shares[i] == nil {
+			updated = append(updated, b)
+			continue
+		}
 		part := partOf(s, branches, i)
 		b.fence = part.lo
 		for _, shift := range shares[i] {
@@ -191,7 +198,8 @@ func (t *tree) update(branches []branch, s span, shifts []shift, depth int) []br
 		}
 		switch {
 		case b.node != 0 && shares[i] != nil:
-			updated = append(updated, t.save(b.node, t.update(t.load(b.node, depth), part, shares[i], depth+1))...)
+			below := t.load(make([]branch, 0, defaultBranches), b.node, depth)
+			updated = append(updated, t.save(b.node, t.update(below, part, shares[i], depth+1))...)
 		case b.node == 0 && b.count > int64(t.txn.engine.fanOut.rows):
 			updated = append(updated, t.cut(part, b.count)...)
 		case b.count > 0:
@@ -250,16 +258,16 @@ func (t *tree) save(node uint64, branches []branch) (parents []branch) {
 	return parents
 }
 
-func (t *tree) load(node uint64, depth int) []branch {
+func (t *tree) load(room []branch, node uint64, depth int) []branch {
 	if depth > maxDepth {
 		t.txn.fail(corrupt(t.name))
 	}
-	return t.decode(t.get(nodeKey(node)).value)
+	return t.decode(room, t.get(nodeKey(node)).value)
 }
 
 // decode returns no branches once the transaction has failed.
-func (t *tree) decode(node string) []branch {
-	branches, ok := decodeNode(node, make([]branch, 0, t.txn.engine.fanOut.branches))
+func (t *tree) decode(room []branch, node string) []branch {
+	branches, ok := decodeNode(node, room)
 	if !ok {
 		t.txn.fail(corrupt(t.name))
 	}

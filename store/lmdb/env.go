@@ -111,6 +111,8 @@ func (e *env) newReader() (*txn, error) {
 	switch {
 	case errors.Is(err, syscall.EAGAIN): // LMDB tells readers apart by process id
 		return nil, fmt.Errorf("%w with the same process id; containers must share a PID namespace", store.ErrInUse)
+	case errors.Is(err, mdb.ErrReadersFull):
+		return nil, fmt.Errorf("%w: over %d processes have it open", store.ErrUnavailable, readerSlots/processSlots)
 	case err != nil:
 		return nil, err
 	}

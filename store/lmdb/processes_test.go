@@ -17,6 +17,7 @@ import (
 	"github.com/tyke-kv/tyke/internal/durability"
 	"github.com/tyke-kv/tyke/store"
 	"github.com/tyke-kv/tyke/store/lmdb"
+	"github.com/tyke-kv/tyke/store/lmdb/internal/mdb"
 )
 
 var (
@@ -143,6 +144,30 @@ var stuckReader = stuck("stuck reader", func(ctx context.Context, s store.Store,
 var stuckWriter = stuck("stuck writer", func(ctx context.Context, s store.Store, stay func()) error {
 	return s.Update(ctx, nil, func(store.Tx) (store.Batch, error) { stay(); return store.Batch{}, nil })
 })
+
+// crowd takes every reader's slot, as too many processes would.
+var crowd = durability.NewJob("crowd", func(_ context.Context, dir string) error {
+	env, err := mdb.Open(dir, mdb.Options{Tables: 2, Readers: 1})
+	for err == nil {
+		_, err = env.BeginRead()
+	}
+	fmt.Println(err)
+	time.Sleep(time.Hour)
+	return err
+})
+
+func TestOneProcessTooManyIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, dir)
+	check(t, errors.Join(counter.Set(7).Do(t.Context(), db), db.Close()))
+	others := crowd.Start(t, dir)
+	others.Line()
+	if _, err := tyke.Open(t.Context(), "lmdb:"+dir); !errors.Is(err, tyke.ErrUnavailable) || !strings.Contains(err.Error(), "256 processes") {
+		t.Errorf("opening gave %v", err)
+	}
+	others.Kill()
+	check(t, counter.MustEqual(7).Do(t.Context(), open(t, dir)))
+}
 
 func TestDeadReaderKeepsNoPages(t *testing.T) {
 	dir := t.TempDir()

@@ -141,7 +141,9 @@ func (a *array) next(size int) []byte {
 	if a.data == nil {
 		a.data = make([]byte, arrayHeader, 128)
 	}
-	a.length++
+	if a.length++; cap(a.data)-len(a.data) < 4+size {
+		a.data = slices.Grow(a.data, max(4+size, len(a.data))) // doubling, where append would add a quarter
+	}
 	return binary.BigEndian.AppendUint32(a.data, uint32(size))
 }
 
