@@ -22,7 +22,7 @@ type operation struct {
 
 var operations = slices.Concat(valueOperations, numberOperations, recordOperations, compositeOperations,
 	hashOperations, setOperations, listOperations, sortedSetOperations, arrayOperations, sketchOperations,
-	stepOperations, messageOperations, lockOperations, jobOperations)
+	stepOperations, messageOperations, documentOperations, objectOperations, lockOperations, jobOperations)
 
 // Digests that operations want.
 func is(n int) func(*call) int    { return func(*call) int { return n } }

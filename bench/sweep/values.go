@@ -109,7 +109,7 @@ var (
 	records, recordsSliding                     = recordsOf(record), recordsOf(recordSliding)
 	composites, compositesSliding               = compositesOf(composite), compositesOf(compositeSliding)
 
-	documents = familyOf(document, tyke.Value[profile].Get, func(v tyke.Value[profile], _, to int) tyke.Op {
+	jsonValues = familyOf(document, tyke.Value[profile].Get, func(v tyke.Value[profile], _, to int) tyke.Op {
 		return v.Set(newProfile(strings.Repeat("x", to)))
 	})
 	recordMaps = familyOf(recordMap, tyke.Record[map[string]int64].Get, func(r tyke.Record[map[string]int64], _, to int) tyke.Op {
@@ -140,7 +140,7 @@ var valueOperations = []operation{
 	{"Value.Get:cached", byBytes, values.shared(), sizes(1),
 		func(c *call) int { return get(c, value(c.id).Get().Cached()) },
 		func(c *call) int { return c.send(cached(text("GET", c.key()))) }},
-	{"Value.Get:json", byBytes, documents.shared(), sizes(1),
+	{"Value.Get:json", byBytes, jsonValues.shared(), sizes(1),
 		func(c *call) int { return get(c, document(c.id).Get()) },
 		func(c *call) int {
 			var p profile
@@ -150,7 +150,7 @@ var valueOperations = []operation{
 	{"Value.Set", crowded(byBytes), values.written(), nil,
 		func(c *call) int { return act(c, value(c.id).Set(c.text())) },
 		func(c *call) int { return c.send(status("SET", c.key(), c.text())) }},
-	{"Value.Set:json", byBytes, documents.written(), nil,
+	{"Value.Set:json", byBytes, jsonValues.written(), nil,
 		func(c *call) int { return act(c, document(c.id).Set(newProfile(c.text()))) },
 		func(c *call) int {
 			encoded, err := json.Marshal(newProfile(c.text()))
