@@ -36,14 +36,14 @@ func (p Problem) String() string {
 // may go on, and cause no false alarm. Its time grows with the collection and, on
 // Redis, with the whole database; its memory does not.
 func (c Collection[ID, T]) Check(ctx context.Context, db *tyke.DB) (Report, error) {
-	return (&audit{scope: c.scope, chore: chore{db: db}}).run(ctx)
+	return (&audit{scope: c.scope, chore: chore{db: db, looksOnly: true}}).run(ctx)
 }
 
 // Repair is Check, but makes the indexes agree with the documents, which it never
 // changes. It includes a [Collection.Build], and treats duplicates as that does. It
 // also removes the entries of indexes that are no longer declared.
 func (c Collection[ID, T]) Repair(ctx context.Context, db *tyke.DB) (Report, error) {
-	a := &audit{scope: c.scope, chore: chore{db: db}, repair: true}
+	a := &audit{scope: c.scope, chore: chore{db: db}}
 	report, err := a.run(ctx)
 	if err == nil {
 		err = c.scope.build(ctx, db, func(Progress) {})
@@ -55,7 +55,6 @@ func (c Collection[ID, T]) Repair(ctx context.Context, db *tyke.DB) (Report, err
 type audit struct {
 	scope
 	chore
-	repair    bool
 	report    Report
 	accounted map[listing]bool // see account
 }
@@ -175,7 +174,7 @@ func (a *audit) strays(site string, x *index) task[listing] {
 				continue
 			}
 			switch found = append(found, a.problem(l.id, x.stored, "has a stray entry")); {
-			case !a.repair:
+			case a.looksOnly:
 			case x.unique:
 				writes = append(writes, a.unique.at(site, x.stored).Remove(l.key))
 			default:
@@ -243,7 +242,7 @@ func (a *audit) inspect(site string, withEntries bool) task[string] {
 				writes = append(writes, a.deadlines.at(site).AddFromNow(d.id, d.ttl-skew))
 			}
 		}
-		if !a.repair {
+		if a.looksOnly {
 			return found, nil, nil
 		}
 		indexing, err := a.reindex(ctx, r, moves)
@@ -256,14 +255,14 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 	if err := a.read(ctx, r, tyke.Each(ids, a.entriesOf).Into(&stored)); err != nil {
 		return nil, "", err
 	}
+	var chosen []string
 	reads := []tyke.ReadOp{a.roster(site).Into(&roster)}
 	for i, id := range ids {
 		if (stored[i].list != "") != withEntries {
 			continue
 		}
 		d := &dossier{id: id, stored: stored[i], listed: map[indexKey]*bool{}}
-		all, reads = append(all, d), append(reads,
-			tyke.Transform(a.records.load(a.scope, ids[i:i+1]), func(docs []any) (any, error) { return docs[0], nil }).Into(&d.doc),
+		all, chosen, reads = append(all, d), append(chosen, id), append(reads,
 			a.record(id).TTL().Or(0).Into(&d.ttl),
 			a.deadlines.at(site).Contains(id).Into(&d.deadline),
 			a.indexed.at(site, d.stored.signature()).Contains(id).Into(&d.signed))
@@ -275,7 +274,11 @@ func (a *audit) dossiers(ctx context.Context, r tyke.Reader, site string, ids []
 	if len(all) == 0 {
 		return nil, "", nil
 	}
-	err := a.read(ctx, r, reads...)
+	var docs []any
+	err := a.read(ctx, r, append(reads, a.load(chosen, &docs))...)
+	for i, doc := range docs {
+		all[i].doc = doc
+	}
 	return all, roster, err
 }
 

@@ -12,8 +12,9 @@ import (
 
 // A chore is work on many documents that must not hold up their writers.
 type chore struct {
-	db    *tyke.DB
-	clash error // the first duplicate that it met, and went on from
+	db        *tyke.DB
+	looksOnly bool  // its tasks write nothing
+	clash     error // the first duplicate that it met, and went on from
 }
 
 // A task is the read phase of a chore's transaction on some items.
@@ -65,6 +66,11 @@ var errBusy = errors.New("other writers keep changing the batch")
 func runBatch[E any](ctx context.Context, c *chore, batch []E, t task[E], done func(int, []Problem)) error {
 	if len(batch) == 0 {
 		return nil
+	}
+	if c.looksOnly { // only a problem needs a transaction, to rule out a false alarm
+		if found, _, err := t(ctx, c.db, batch); err != nil || len(found) == 0 {
+			return err
+		}
 	}
 	attempts := 0
 	found, err := tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]Problem, tyke.Op, error) {

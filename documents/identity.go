@@ -80,7 +80,7 @@ func (c Collection[ID, T]) texts(ids []ID) (texts []string, err error) {
 // types it is [tyke.ErrInvalid].
 func (c Collection[ID, T]) NextID() tyke.Query[ID] {
 	return tyke.Glance(func(ctx context.Context, r tyke.Reader) (id ID, _ error) {
-		ids, err := c.nextIDs(ctx, r, 1)
+		ids, err := c.nextIDs(ctx, r, 1, true)
 		if err != nil {
 			return id, err
 		}
@@ -88,7 +88,8 @@ func (c Collection[ID, T]) NextID() tyke.Query[ID] {
 	})
 }
 
-func (c Collection[ID, T]) nextIDs(ctx context.Context, r tyke.Reader, n int) (ids []ID, err error) {
+// nextIDs makes n ids. Unless it is wary, documents may have those from the sequence.
+func (c Collection[ID, T]) nextIDs(ctx context.Context, r tyke.Reader, n int, wary bool) (ids []ID, err error) {
 	ids = make([]ID, n)
 	switch {
 	case c.scope.err != nil || n == 0:
@@ -98,7 +99,7 @@ func (c Collection[ID, T]) nextIDs(ctx context.Context, r tyke.Reader, n int) (i
 			ids[i], err = c.identity.generate(ctx)
 		}
 	case c.scope.numericIDs:
-		err = c.scope.draw(ctx, r, n, func(i int, number int64) (string, error) {
+		err = c.scope.draw(ctx, r, n, wary, func(i int, number int64) (string, error) {
 			if !setNumber(reflect.ValueOf(&ids[i]).Elem(), number) {
 				return "", blame(c.scope.key(), fmt.Errorf("the id %d: %w", number, tyke.ErrOverflow))
 			}
@@ -110,9 +111,9 @@ func (c Collection[ID, T]) nextIDs(ctx context.Context, r tyke.Reader, n int) (i
 	return ids, err
 }
 
-// draw gives assign n consecutive numbers that no document has as its id. Where
-// documents were inserted with ids of their own, it passes them in growing leaps.
-func (s scope) draw(ctx context.Context, r tyke.Reader, n int, assign func(i int, number int64) (id string, _ error)) error {
+// draw gives assign n consecutive numbers. If it is wary, it passes the documents that
+// were inserted with ids of their own, in growing leaps.
+func (s scope) draw(ctx context.Context, r tyke.Reader, n int, wary bool, assign func(i int, number int64) (id string, _ error)) error {
 	for leap := 0; ; leap = 2*leap + 1 {
 		first, err := s.sequence.at(s.site(0)).Reserve(leap+n).Do(ctx, r)
 		if err != nil {
@@ -123,6 +124,9 @@ func (s scope) draw(ctx context.Context, r tyke.Reader, n int, assign func(i int
 			if ids[i], err = assign(i, first+int64(leap+i)); err != nil {
 				return err
 			}
+		}
+		if !wary {
+			return nil
 		}
 		var taken []bool
 		if err := partition.Aside(ctx, r, tyke.Each(ids, func(id string) tyke.Query[bool] { return s.record(id).Exists() }).Into(&taken)); err != nil {

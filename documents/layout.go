@@ -2,7 +2,6 @@ package documents
 
 import (
 	"context"
-	"iter"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -26,6 +25,7 @@ type layout struct {
 	records    records
 	ttl        time.Duration // of each new document, or 0
 	ranks      atomic.Int64  // see createdAt
+	timed      atomic.Bool   // a count has met a document with a deadline
 	vetted     vetted
 	versionOf  func(doc any) uint64 // of a *T; nil without a [Version]
 
@@ -38,28 +38,6 @@ type layout struct {
 	sequence  fixed[tyke.Sequence]
 	retired   fixed[tyke.Hash[string, uint64]] // by id; see version.go
 	floors    fixed[tyke.Number[uint64]]
-}
-
-// records gives access to the documents themselves.
-type records interface {
-	at(site, id string) record
-	// load reads a *T for each id, or nil for a missing one.
-	load(s scope, ids []string) tyke.Query[[]any]
-	// peek reads a *T, or nil if the document is missing or does not decode.
-	peek(site, id string) tyke.Query[any]
-	// ids yields the site and the id of each document of every tenant.
-	ids(ctx context.Context, db *tyke.DB) iter.Seq2[tyke.Params2[string, string], error]
-}
-
-// A record is a [tyke.Record] of any type.
-type record interface {
-	tyke.Shape
-	Exists() tyke.Query[bool]
-	TTL() tyke.Query[time.Duration]
-	Delete() tyke.Command[bool]
-	Expire(time.Duration) tyke.Command[bool]
-	ExpireAt(time.Time) tyke.Command[bool]
-	Persist() tyke.Command[bool]
 }
 
 func (l *layout) declare(schema *tyke.Schema, name string, partitions int) {

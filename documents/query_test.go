@@ -123,6 +123,20 @@ func TestAFilterThatPassesOverThousands(t *testing.T) {
 	s.equal(n, 600)
 }
 
+func TestDistantPagesByNumber(t *testing.T) {
+	c := program(byKarma)
+	everywhere(t, func(s session) {
+		s.do(c.InsertMany(crowd(1300)), c.ExpireAt(500, longAgo))
+		page := func(f filter, number int) []UserID { return idsOf(ask(s, c.PageAt(f, number, 2)).Items) }
+		s.equal(page(byKarma.Any(), 600), []UserID{1200, 1201})
+		s.equal(page(byKarma.Any().Desc(), 600), []UserID{101, 100})
+		s.equal(page(byKarma.Between(101, 1200), 550), []UserID{1200})
+		s.equal(page(byKarma.Between(101, 1200).Desc(), 550), []UserID{101})
+		s.equal(page(byKarma.Between(101, 1200), 551), []UserID{})
+		s.equal(page(byKarma.Between(101, 1200).Desc(), 560), []UserID{})
+	})
+}
+
 func TestDamagedAndForeignCursors(t *testing.T) {
 	s, c := inMemory(t), program(byKarma)
 	s.do(c.InsertMany(crowd(5)))

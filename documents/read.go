@@ -125,8 +125,8 @@ func (c Collection[ID, T]) Page(f Filter[T], cursor string, size int) tyke.Query
 	})
 }
 
-// PageAt is Page by number, from 1. Its time grows with the number, and the pages
-// shift when documents come or go.
+// PageAt is Page by number, from 1. The pages shift when documents come or go. Unless
+// f is one range of an [Ordered] index in one partition, its time grows with the number.
 func (c Collection[ID, T]) PageAt(f Filter[T], number, size int) tyke.Query[Page[T]] {
 	return searching(c.scope, f, func(ctx context.Context, r tyke.Reader, s *search) (Page[T], error) {
 		if err := checkPage(number, size); err != nil {

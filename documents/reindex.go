@@ -108,61 +108,6 @@ func (s scope) enrol(site string, r roster, moves []move) tyke.Op {
 	return nil
 }
 
-// writes returns all removals before all additions, so that a unique key can pass
-// from one document to another.
-func (s scope) writes(moves []move) []tyke.Op {
-	ops := make([]tyke.Op, 0, 4*len(moves)+1)
-	for i := range moves {
-		ops = s.removals(ops, &moves[i])
-	}
-	for i := range moves {
-		ops = s.additions(ops, &moves[i])
-	}
-	return ops
-}
-
-func (s scope) removals(ops []tyke.Op, m *move) []tyke.Op {
-	site := s.siteOf(m.id)
-	for _, k := range m.dropped {
-		if isUnique(k.index) {
-			ops = append(ops, s.unique.at(site, k.index).Remove(k.key))
-		} else {
-			ops = append(ops, s.ordered.at(site, k.index).Remove(s.member(k.key, m.id)))
-		}
-	}
-	if m.before == nil && (m.from.list != "" || m.to.list == "") {
-		ops = append(ops, s.deadlines.at(site).Remove(m.id))
-	}
-	if m.from.list != "" && m.resigns() {
-		ops = append(ops, s.indexed.at(site, m.from.signature()).Remove(m.id))
-	}
-	if m.to.list == "" && (m.from.list != "" || m.anew) {
-		ops = append(ops, s.entries.at(site).Remove(m.id))
-	}
-	if m.to.list == "" && m.from.version != 0 {
-		ops = append(ops, tyke.Overdraw(s.retired.at(site).At(m.id).Set(m.from.version)))
-	}
-	return ops
-}
-
-func (s scope) additions(ops []tyke.Op, m *move) []tyke.Op {
-	if m.to.list == "" || m.from == m.to && !m.anew {
-		return ops
-	}
-	site := s.siteOf(m.id)
-	for _, k := range m.added {
-		if isUnique(k.index) {
-			ops = append(ops, s.unique.at(site, k.index).At(k.key).Set(m.id))
-		} else {
-			ops = append(ops, s.ordered.at(site, k.index).Add(s.member(k.key, m.id), 0))
-		}
-	}
-	if ops = append(ops, s.entries.at(site).At(m.id).Set(m.to)); m.resigns() {
-		ops = append(ops, s.indexed.at(site, m.to.signature()).Add(m.id))
-	}
-	return ops
-}
-
 // remains is what is stored under an id.
 type remains struct {
 	exists  bool

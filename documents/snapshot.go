@@ -89,13 +89,13 @@ func (s *search) firstLook(ctx context.Context, r tyke.Reader, from position, si
 	var n int
 	var docs []any
 	set, bounds := s.bounds(site, scan, from)
-	if err := s.readReady(ctx, r, set.Count(bounds).Into(&n), s.load(s.idsIn(w.hits, nil), &docs)); err != nil || n != len(w.hits) {
+	if err := s.readReady(ctx, r, set.Count(bounds).Into(&n), s.records.loadAll(s.scope, s.idsIn(w.hits, nil)).Into(&docs)); err != nil || n != len(w.hits) || n != len(docs) {
 		return w, false, err
 	}
 	var scratch []byte
 	for i, doc := range docs {
 		h := &w.hits[i]
-		if doc == nil || h.key == "" || !s.needs[0].gives(doc, h.key, &scratch) {
+		if h.key == "" || !s.needs[0].gives(doc, h.key, &scratch) {
 			return w, false, nil
 		}
 		h.doc, h.proven = doc, true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tyke-kv/tyke"
 )
@@ -33,11 +32,13 @@ func (c Collection[ID, T]) CreateAnd(doc T, also func(T) tyke.Op) tyke.Command[T
 // Like every write, it is a transaction that changes the indexes too, and fails
 // with [ErrDuplicate] if a unique key is taken. It reads the maps, slices and
 // pointers of doc when it runs.
-func (c Collection[ID, T]) Insert(doc T) tyke.Command[T] { return only(c.InsertMany([]T{doc})) }
+func (c Collection[ID, T]) Insert(doc T) tyke.Command[T] {
+	return c.single(c.putting(inserting, []T{doc}))
+}
 
 // Save stores doc under its id, whether that is in use or not, and returns it as
 // stored. It keeps the deadline, and the stored fields that T lacks.
-func (c Collection[ID, T]) Save(doc T) tyke.Command[T] { return only(c.SaveMany([]T{doc})) }
+func (c Collection[ID, T]) Save(doc T) tyke.Command[T] { return c.single(c.putting(saving, []T{doc})) }
 
 // Update lets change alter a document, but not its id, and returns the result. It
 // keeps the deadline, and the stored fields that T lacks. A missing document is
@@ -45,7 +46,7 @@ func (c Collection[ID, T]) Save(doc T) tyke.Command[T] { return only(c.SaveMany(
 //
 // It takes two round trips, and one more for a new unique key.
 func (c Collection[ID, T]) Update(id ID, change func(*T) error) tyke.Command[T] {
-	return only(c.UpdateMany([]ID{id}, change))
+	return c.single(batch[ID, T]{mode: updating, ids: []ID{id}, change: change})
 }
 
 // Merge is an Update that copies the named fields from another T. A name is that
@@ -75,8 +76,9 @@ func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
 
 // create is the read phase of a write under new ids.
 func (c Collection[ID, T]) create(ctx context.Context, r tyke.Reader, docs []T) ([]T, tyke.Op, error) {
-	for {
-		ids, err := c.nextIDs(ctx, r, len(docs))
+	redraw := c.identity.generate == nil && c.scope.partitions.Len() == 1 // a read phase keeps to one slot
+	for wary := !redraw; ; wary = true {
+		ids, err := c.nextIDs(ctx, r, len(docs), wary)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -84,8 +86,7 @@ func (c Collection[ID, T]) create(ctx context.Context, r tyke.Reader, docs []T) 
 		for i, id := range ids {
 			c.identity.set(&named[i], id)
 		}
-		b := batch[ID, T]{mode: inserting, ids: ids, docs: named}
-		b.redraw = c.identity.generate == nil && c.scope.partitions.Len() == 1 // a read phase keeps to one slot
+		b := batch[ID, T]{mode: inserting, ids: ids, docs: named, redraw: redraw}
 		if stored, op, err := c.write(ctx, r, b); !errors.Is(err, errRedraw) {
 			return stored, op, err
 		}
@@ -93,10 +94,14 @@ func (c Collection[ID, T]) create(ctx context.Context, r tyke.Reader, docs []T) 
 }
 
 // InsertMany is Insert for several documents, which are created in that order.
-func (c Collection[ID, T]) InsertMany(docs []T) tyke.Command[[]T] { return c.put(inserting, docs) }
+func (c Collection[ID, T]) InsertMany(docs []T) tyke.Command[[]T] {
+	return c.command(c.putting(inserting, slices.Clone(docs)))
+}
 
 // SaveMany is Save for several documents with distinct ids.
-func (c Collection[ID, T]) SaveMany(docs []T) tyke.Command[[]T] { return c.put(saving, docs) }
+func (c Collection[ID, T]) SaveMany(docs []T) tyke.Command[[]T] {
+	return c.command(c.putting(saving, slices.Clone(docs)))
+}
 
 // UpdateMany is Update for several distinct ids. The documents may trade unique keys.
 func (c Collection[ID, T]) UpdateMany(ids []ID, change func(*T) error) tyke.Command[[]T] {
@@ -111,181 +116,4 @@ func (c Collection[ID, T]) DeleteMany(ids []ID) tyke.Command[int] {
 		s.err = err
 	}
 	return s.remove(texts, false)
-}
-
-func only[T any](c tyke.Command[[]T]) tyke.Command[T] {
-	return tyke.TransformCommand(c, func(docs []T) (T, error) { return docs[0], nil })
-}
-
-// A batch is a write of some documents.
-type batch[ID comparable, T any] struct {
-	mode   mode
-	ids    []ID
-	docs   []T            // unless it is updating
-	change func(*T) error // if it is
-	redraw bool           // the ids are from the sequence, and others would do
-}
-
-// errRedraw means that a drawn id was given to a document meanwhile, or earlier in the step.
-var errRedraw = errors.New("the drawn id is in use")
-
-type mode uint8
-
-const (
-	inserting mode = iota
-	saving
-	updating
-)
-
-func (c Collection[ID, T]) put(mode mode, docs []T) tyke.Command[[]T] {
-	b := batch[ID, T]{mode: mode, ids: make([]ID, len(docs)), docs: slices.Clone(docs)}
-	for i := range docs {
-		b.ids[i] = c.identity.get(&b.docs[i])
-	}
-	return c.command(b)
-}
-
-func (c Collection[ID, T]) command(b batch[ID, T]) tyke.Command[[]T] {
-	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.write(ctx, r, b) })
-}
-
-// A subject is a document that a batch writes, with what is stored of it.
-type subject[T any] struct {
-	id      string
-	record  tyke.Record[T]
-	entries entries        // may be those of a document that has expired
-	draft   *tyke.Draft[T] // nil if it is missing, or the batch is inserting
-	exists  bool           // is read in place of the draft
-	past    pedigree       // is read if the batch may make the document, and it has a version
-	indexed T              // the new document as its readers will see it, which gives its keys
-}
-
-// write is the read phase of a batch.
-func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID, T]) ([]T, tyke.Op, error) {
-	subjects, now, err := c.fetch(ctx, r, b)
-	if err != nil {
-		return nil, nil, err
-	}
-	docs, moves := make([]T, len(subjects)), make([]move, len(subjects))
-	for i := range subjects {
-		s := &subjects[i]
-		if err := c.revise(ctx, now, b, i, s, &docs[i]); err != nil {
-			return nil, nil, err
-		}
-		doc := &docs[i]
-		if len(c.scope.indexes) > 0 {
-			doc = &s.indexed
-			if *doc, err = s.record.ReadBack(docs[i]); err != nil {
-				return nil, nil, err
-			}
-		}
-		if s.draft != nil {
-			moves[i] = newMove(s.id, s.entries, c.scope.entriesFor(doc, s.entries, s.entries.created()), &s.draft.Before)
-		} else {
-			moves[i] = newMove(s.id, s.entries, c.scope.entriesFor(doc, s.entries, createdAt(now, c.scope.ranks.Add(1)-1)), nil)
-		}
-	}
-	// The indexes come first: Redis need not probe the type of a step's first key,
-	// nor that of the documents, which it has checked.
-	writes, err := c.scope.reindex(ctx, r, moves)
-	var expiring []string
-	for i := range subjects {
-		if s := &subjects[i]; s.draft != nil {
-			writes = append(writes, s.record.Patch(s.draft.Before, docs[i]))
-		} else if writes = append(writes, s.record.Set(docs[i])); c.def.ttl > 0 {
-			writes, expiring = append(writes, c.scope.expiring(s.id, c.def.ttl)), append(expiring, s.id)
-		}
-	}
-	c.scope.tidy(ctx, r, expiring)
-	return docs, tyke.Atomic(writes...), err
-}
-
-// fetch reads what is stored under a batch's ids and, if it is needed, the time.
-func (c Collection[ID, T]) fetch(ctx context.Context, r tyke.Reader, b batch[ID, T]) (subjects []subject[T], now time.Time, _ error) {
-	ids, err := c.texts(b.ids)
-	if err != nil || len(ids) == 0 {
-		return nil, now, err
-	}
-	if id, found := repeated(ids); found {
-		if err = invalid("the id is given twice"); b.mode == inserting {
-			err = tyke.ErrExists
-		}
-		return nil, now, blame(c.record(id).Key(), err)
-	}
-	subjects = make([]subject[T], len(ids))
-	reads := make([]tyke.ReadOp, 0, 2*len(ids)+1)
-	for i, id := range ids {
-		s := &subjects[i]
-		s.id, s.record = id, c.record(id)
-		if reads = append(reads, c.scope.entriesOf(id).Into(&s.entries)); b.mode == inserting {
-			reads = append(reads, s.record.Exists().Into(&s.exists))
-		} else {
-			reads = append(reads, tyke.Optional(s.record.Draft()).Into(&s.draft))
-		}
-		if b.mode != updating && c.def.version != nil {
-			reads = append(reads, c.scope.pedigreeOf(id, &s.past)...)
-		}
-	}
-	if b.mode != updating || len(c.def.stamps) > 0 {
-		reads = append(reads, tyke.Now(subjects[0].record).Into(&now))
-	}
-	err = c.scope.read(ctx, r, reads...)
-	return subjects, now, err
-}
-
-func repeated(ids []string) (string, bool) {
-	if len(ids) == 1 {
-		return "", false
-	}
-	seen := map[string]bool{}
-	for _, id := range ids {
-		if seen[id] {
-			return id, true
-		}
-		seen[id] = true
-	}
-	return "", false
-}
-
-// revise makes the final form of a batch's i-th document in *doc.
-func (c Collection[ID, T]) revise(ctx context.Context, now time.Time, b batch[ID, T], i int, s *subject[T], doc *T) error {
-	var before *T
-	if s.draft != nil {
-		before = &s.draft.Before
-	}
-	var zero ID
-	switch {
-	case s.exists && b.redraw:
-		return errRedraw
-	case s.exists:
-		return blame(s.record.Key(), tyke.ErrExists)
-	case b.mode != updating && b.ids[i] == zero:
-		return blame(s.record.Key(), invalid("the id is zero; Create makes one"))
-	case b.mode != updating:
-		*doc = b.docs[i]
-	case before == nil:
-		return blame(s.record.Key(), tyke.ErrNotFound)
-	default:
-		*doc = s.draft.After
-		if err := b.change(doc); err != nil {
-			return err
-		}
-		if c.identity.get(doc) != c.identity.get(before) {
-			return blame(s.record.Key(), invalid("an update cannot change the id"))
-		}
-	}
-	if v := c.def.version; v != nil {
-		if err := v.advance(before, doc, b.mode == inserting, s.entries.version, s.past); err != nil {
-			return blame(s.record.Key(), err)
-		}
-	}
-	for _, stamp := range c.def.stamps {
-		stamp(ctx, now, before, doc)
-	}
-	for _, validate := range c.def.validators {
-		if err := validate(*doc); err != nil {
-			return blame(s.record.Key(), err)
-		}
-	}
-	return nil
 }

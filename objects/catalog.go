@@ -162,8 +162,11 @@ func (c catalog) page(ctx context.Context, db *tyke.DB, after tyke.Bound, more *
 		reads = append(reads, tyke.Atomic(s.IDs.Range(next).Into(&runs[i]), s.size().Into(&sizes[i])))
 	}
 	err := c.swept(ctx, db, func() ([]size, error) { return sizes, tyke.Pipeline(reads...).Do(ctx, db) })
-	page := slices.Concat(runs...)
-	slices.Sort(page)
+	page := runs[0]
+	if len(runs) > 1 {
+		page = slices.Concat(runs...)
+		slices.Sort(page)
+	}
 	*more = false
 	for _, run := range runs {
 		if len(run) == share {

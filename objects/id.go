@@ -1,6 +1,8 @@
 package objects
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -41,14 +43,18 @@ const signBit = 1 << 63
 func (*kind[ID]) member(id ID) string {
 	switch v := reflect.ValueOf(id); {
 	case v.CanInt():
-		return fmt.Sprintf("%016x", uint64(v.Int())^signBit)
+		return hexOf(uint64(v.Int()) ^ signBit)
 	case v.CanUint():
-		return fmt.Sprintf("%016x", v.Uint())
+		return hexOf(v.Uint())
 	case v.Kind() == reflect.String:
 		return v.String()
 	default:
 		return v.Convert(uuidType).Interface().(uuid.UUID).String()
 	}
+}
+
+func hexOf(n uint64) string {
+	return string(hex.AppendEncode(make([]byte, 0, 16), binary.BigEndian.AppendUint64(make([]byte, 0, 8), n)))
 }
 
 // id is the inverse of member.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -218,7 +219,7 @@ var documentOperations = []operation{
 			return bodies(ask(c, c.articles().Page(documents.Any[article]().Desc(), "", 10)).Items...)
 		},
 		func(c *call) int { return bodies(c.ranked(-10, 10)...) }},
-	{"documents.PageAt", byElements, libraries.shared(), tenBodies,
+	{"documents.PageAt", slices.Concat(anySize[:1], []point{{Size: 20_000, Goroutines: 16}}, anySize[1:]), libraries.shared(), tenBodies,
 		func(c *call) int { return bodies(ask(c, c.articles().PageAt(byRank.Any(), c.size/10, 10)).Items...) },
 		func(c *call) int { return bodies(c.ranked(c.size-10, 10)...) }},
 	{"documents.Len", anySize, libraries.shared(), sizes(1),
@@ -287,7 +288,9 @@ var documentOperations = []operation{
 		},
 		func(c *call) int {
 			key := c.articleKey(itoa(c.drawn()))
-			return c.send(number("EXPIRE", key, hour), status("PERSIST", key))
+			id, deadlines := itoa(c.drawn()), "deadlines-by-hand:"+c.key() // which says whose entries to remove
+			return c.multi(number("EXPIRE", key, hour), status("ZADD", deadlines, decimal(time.Now().Unix()+3600), id)) +
+				c.multi(status("PERSIST", key), status("ZREM", deadlines, id))
 		}},
 	{"documents.UpdateMany", inBulk, libraries.shared(), sizes(width),
 		func(c *call) int { return bodies(commit(c, c.articles().UpdateMany(c.articleIDs(), promote))...) },
