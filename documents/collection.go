@@ -141,15 +141,15 @@ func checkIndexes(indexes []*index, partitions int) error {
 
 // Tenants gives the collection of a tenant, without I/O. Each has its own ids,
 // indexes and Cluster slot.
-type Tenants[P any, ID comparable, T any] func(P) Collection[ID, T]
+type Tenants[Tenant any, ID comparable, T any] func(Tenant) Collection[ID, T]
 
-func per[P any, ID comparable, T any](name string, c Collection[ID, T]) Tenants[P, ID, T] {
-	names, err := codec.Canonical[P]()
+func per[Tenant any, ID comparable, T any](name string, c Collection[ID, T]) Tenants[Tenant, ID, T] {
+	names, err := codec.Canonical[Tenant]()
 	if !c.scope.tenanted {
 		err = errors.New("with tenants, its name needs a placeholder")
 	}
 	refuse(name, err)
-	return func(tenant P) Collection[ID, T] {
+	return func(tenant Tenant) Collection[ID, T] {
 		c := c
 		if c.scope.tenant, c.scope.err = names.Encode(tenant); c.scope.err != nil {
 			c.scope.err = blame(c.scope.root, invalid("tenant: %w", c.scope.err))
@@ -158,13 +158,13 @@ func per[P any, ID comparable, T any](name string, c Collection[ID, T]) Tenants[
 	}
 }
 
-// Scan yields each tenant that has ever had a document, at least once and in no
-// order. On Redis it walks the whole database. An error ends it.
-func (t Tenants[P, ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[P, error] {
-	return func(yield func(P, error) bool) {
-		var tenant P
+// Scan yields each tenant that has a document, at least once and in no order, and
+// may yield those that had one. On Redis it walks the whole database. An error ends it.
+func (t Tenants[Tenant, ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[Tenant, error] {
+	return func(yield func(Tenant, error) bool) {
+		var tenant Tenant
 		l := t(tenant).scope.layout
-		names, _ := codec.Canonical[P]() // the declaration has checked it
+		names, _ := codec.Canonical[Tenant]() // the declaration has checked it
 		for site, err := range l.rosters.sited.Scan(ctx, db) {
 			if err == nil {
 				tenant, err = names.Decode(l.tenantOf(site))

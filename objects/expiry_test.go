@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/internal/seeded"
 	"github.com/tyke-kv/tyke/internal/testbackend"
+	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/objects"
 )
 
@@ -219,4 +221,19 @@ func TestASlidingTTLCanBeForgotten(t *testing.T) {
 	pass(time.Hour)
 	lists(f, table, "kept")
 	equal(f, math.IsInf(get(f, due.Score("kept")), 1), true)
+}
+
+func TestAProgramThatMayOnlyReadNeedNotAnnounceItsTTL(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewRedis(t, testserver.RedisOptions{})
+	data := testbackend.Redis.New(t)
+	data.URL = server.URL()
+	f := newFixture(t, data)
+	f.do(visits(objects.Expirable()).Insert("v", nil))
+	_, err := server.Do("ACL", "SETUSER", "reader", "on", ">secret", "~*", "&*", "+@all", "-@write")
+	f.is(err, nil)
+	data.URL = strings.Replace(data.URL, "://", "://reader:secret@", 1)
+	f, v := newFixture(t, data), visits(objects.SlidingTTL(time.Minute)).At("v")
+	equal(f, get(f, v.Exists()), true)
+	equal(f, v.Page.Set("/").Do(f.ctx, f.db) != nil, true)
 }

@@ -102,12 +102,12 @@ func (t Table[ID, T]) creation(object T, s shelf, list tyke.Op, fill func(T) tyk
 	return tyke.Atomic(t.catalog.tidy(s), object.identity().created.Set(true), list, filling)
 }
 
-// Len returns the number of created objects that still exist, in one round trip.
-// Where objects have deadlines, it first clears away the entries of those that have.
+// Len returns the number of objects that exist, in one round trip. Where objects
+// have deadlines, it first clears away the entries of those that have expired.
 // Across partitions it is no snapshot, and on a Cluster it must then run alone.
 func (t Table[ID, T]) Len() tyke.Query[int] { return t.catalog.count() }
 
-// Scan yields the created objects that still exist, in the order of their ids, with
+// Scan yields the objects that exist, in the order of their ids, with
 // a round trip per 1,000 or so. It is no snapshot: an object that exists
 // throughout comes exactly once. An error ends it.
 func (t Table[ID, T]) Scan(ctx context.Context, db *tyke.DB) iter.Seq2[T, error] {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"iter"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -261,11 +262,11 @@ var documentOperations = []operation{
 		func(c *call) int { return c.promoteByHand(c.drawn()) }},
 	{"documents.Merge", anySize, libraries.shared(), is(width),
 		func(c *call) int {
-			return bodies(commit(c, c.articles().Merge(c.drawn(), article{Body: member(c.n % million)}, "Body")))
+			return bodies(commit(c, c.articles().Merge(c.drawn(), article{Body: member(rand.N(million))}, "Body")))
 		},
 		func(c *call) int {
 			key := c.articleKey(itoa(c.drawn()))
-			return bodies(c.article(c.batch(true, status("HSET", key, "Body", member(c.n%million)), table("HGETALL", key))[1]))
+			return bodies(c.article(c.batch(true, status("HSET", key, "Body", member(rand.N(million))), table("HGETALL", key))[1]))
 		}},
 	{"documents.Insert+Delete", anySize, libraries.shared(), is(1),
 		func(c *call) int {
