@@ -70,7 +70,7 @@ func (c *call) enrolByHand(id int, expiring bool) int {
 
 func (c *call) nextByHand() int { return c.send(number("INCR", c.key()+":last")) }
 
-func (c *call) listByHand() (n int) {
+func (c *call) idsByHand() (n int) {
 	for from := "-"; ; {
 		page := c.fetch(texts("ZRANGE", c.idsKey(), from, "+", "BYLEX", "LIMIT", "0", "1000")).texts
 		if n += len(page); len(page) < 1000 {
@@ -115,7 +115,7 @@ var objectOperations = []operation{
 		}},
 	{"objects.Scan", wholly, teams.shared(), sizes(1),
 		func(c *call) int { return walk(c, players(c.id).Scan) },
-		(*call).listByHand},
+		(*call).idsByHand},
 	{"objects.Insert+Delete", anySize, teams.shared(), is(1),
 		func(c *call) int { return put(c, commit(c, players(c.id).Insert(c.unused(), player.fill)).Delete()) },
 		func(c *call) int { return c.enrolByHand(c.unused(), false) }},
