@@ -1,8 +1,8 @@
-// Sweep times the operations of tyke, locks and jobs, at the sizes that the benchmark's
+// Sweep times the operations of tyke and its libraries, at the sizes that the benchmark's
 // rows leave out. On Redis it compares each with the same work by hand; on every
 // backend it flags what grows faster than its work. Run it with make sweep.
 //
-// The operations are tables, in values.go, collections.go, steps.go, locks.go and jobs.go.
+// The operations are tables, in values.go, collections.go, steps.go and a file for each library.
 package main
 
 import (
