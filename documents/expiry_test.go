@@ -11,7 +11,8 @@ import (
 func TestExpiredDocumentsAreGoneAtOnce(t *testing.T) {
 	c := program(byEmail, byKarma)
 	everywhere(t, func(s session) {
-		s.do(c.InsertMany(crowd(9)), c.Expire(9, time.Hour), c.Expire(8, time.Millisecond), c.Persist(8))
+		s.do(c.InsertMany(crowd(9)), c.Expire(9, time.Hour), c.Expire(8, time.Hour), c.Persist(8))
+		s.equal(ask(s, c.TTL(8)), tyke.Forever)
 		s.do(c.Expire(1, 20*time.Millisecond), c.Expire(2, 20*time.Millisecond), c.Expire(5, 20*time.Millisecond), c.ExpireAt(6, time.Unix(1, 0)))
 		s.refused(tyke.ErrInvalid, c.Expire(3, 0))
 		s.awaitExpiry(c, 1, 2, 5, 6)
