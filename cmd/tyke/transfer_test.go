@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -355,6 +356,43 @@ func TestAnInterruptedOverwriteKeepsTheOldKey(t *testing.T) {
 		equal(t, cli(t, exitOK, restore...).stdout, "Restored 1 key.\n")
 		p.holds(t, fresh)
 	})
+}
+
+func TestADraftGoesThoughItsKeyIsNotWritten(t *testing.T) {
+	p := place{testserver.SharedRedis(t).URL(), newPrefix()}
+	old, source := data{"list": of("list", "old")}, p.beside(t)
+	source.put(t, data{"list": numbered("list", 40_000).until(inAnHour)})
+	p.put(t, old)
+	ahead := driver.Intercept(t.Context(), func(d driver.Driver) driver.Driver { return aheadOfTime{d} })
+	for code, next := range map[int]shell{exitProblems: {}, exitOK: {ctx: ahead}} { // the key is taken, or has expired
+		crashed := from(t.Context(), 2, driver.LPush, func(driver.Driver) error { return driver.ErrUnavailable })
+		shell{ctx: crashed}.run(t, exitFailure, "copy", "--overwrite", source.url, p.url)
+		equal(t, len(p.get(t)), 2)
+		next.run(t, code, "copy", source.url, p.url)
+		p.holds(t, old)
+	}
+}
+
+func TestADraftWithAnotherRestoresPieceReplacesNothing(t *testing.T) {
+	p := place{testserver.SharedRedis(t).URL(), newPrefix()}
+	old, source := data{"list": of("list", "old")}, p.beside(t)
+	source.put(t, data{"list": numbered("list", 60_000)})
+	p.put(t, old)
+	restore := []string{"restore", "--overwrite", "-u", p.url, writeFile(t, cli(t, exitOK, "dump", "-u", source.url).stdout)}
+
+	// The earlier restore sends one piece between two of the later one's.
+	arrived, proceed, ended := make(chan struct{}, 100), make(chan struct{}), make(chan struct{})
+	slow := from(t.Context(), 2, driver.LPush, func(driver.Driver) error { arrived <- struct{}{}; <-proceed; return nil })
+	go func() {
+		defer close(ended)
+		run(slow, restore, func(string) string { return "" }, strings.NewReader(""), io.Discard, io.Discard)
+	}()
+	defer func() { close(proceed); <-ended }()
+	<-arrived
+	onePiece := sync.OnceValue(func() error { proceed <- struct{}{}; <-arrived; return nil })
+	later := from(t.Context(), 2, driver.LPush, func(driver.Driver) error { return onePiece() })
+	contains(t, shell{ctx: later}.run(t, exitProblems, restore...).stderr, "not finished")
+	p.holds(t, old)
 }
 
 func TestCtrlCEndsAWaitForInput(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 type large struct {
 	held   Record // the pieces that have yet to be written, joined
 	bytes  int
-	scale  int // of its next step; see mostScale
+	length int64 // of a list or a string, before held
+	scale  int   // of its next step; see mostScale
 	fate   fate
 	digest digest
 
@@ -82,6 +83,11 @@ func (w *writer) writeHeld(ctx context.Context) (err error) {
 		}
 		return err
 	}
+	if held.Type == driver.StringType {
+		l.length += held.Bytes()
+	} else {
+		l.length += int64(len(held.Items))
+	}
 	if errors.Is(err, driver.ErrCheckFailed) {
 		l.fate, err = dropped, nil
 		w.report(problem(held.Key, "not finished: something else wrote it, deleted it or set its expiry meanwhile"))
@@ -92,6 +98,9 @@ func (w *writer) writeHeld(ctx context.Context) (err error) {
 // begin decides how a key is written, and does that with its first pieces.
 func (w *writer) begin(ctx context.Context, first Record) error {
 	l := w.large
+	if w.space.isRedis() { // even if nothing is written, so that a killed run's draft is discarded
+		l.draft = new(draftName(first.Key))
+	}
 	if w.expired(&first) {
 		l.fate = dropped
 		w.Expired++
@@ -107,8 +116,7 @@ func (w *writer) begin(ctx context.Context, first Record) error {
 		l.fate = taken
 		return nil
 	case w.space.isRedis():
-		first.Key = draftName(first.Key)
-		l.draft = &first.Key
+		first.Key = *l.draft
 		return w.space.do(ctx, w.replacement(&first))
 	case occupied:
 		l.kept = w.replacement(&first)
@@ -156,6 +164,11 @@ func (w *writer) extend(ctx context.Context, pieces Record) error {
 	if !aside || !pieces.More { // a check takes Redis's script, and the last one vouches for all
 		step = newStep(step.Commands[0], w.expiry(&pieces))
 		step.Checks = deadlineIs(pieces.Key, w.mark)
+		if aside && (pieces.Type == driver.ListType || pieces.Type == driver.StringType) {
+			// Another run's unchecked piece leaves the mark as it is, and would be there twice.
+			length := driver.Command{Op: kinds[pieces.Type].length, Key: pieces.Key}
+			step.Checks = append(step.Checks, driver.Check{Command: length, Want: driver.Reply{Int: l.length}})
+		}
 	}
 	if err := w.space.do(ctx, step); err != nil || pieces.More {
 		return err
