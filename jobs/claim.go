@@ -95,15 +95,19 @@ func (w *worker) acknowledge(ctx context.Context) {
 	}
 }
 
-// quick is how long after its claim a job waits for its peers to succeed too.
+// quick is how long after the latest claim a job waits for the others to succeed too.
 const quick = time.Millisecond
 
 // gather returns first and the tasks that are waiting behind it. Quick jobs that
-// start together end together, and are cheapest to acknowledge together.
+// start together end together, and are cheapest to acknowledge together. It waits
+// for all held jobs, or two claims that are once apart would stay so.
 func (w *worker) gather(first *task) []*task {
-	batch := append(make([]*task, 0, first.peers), first)
-	if left := quick - time.Since(first.claimed); first.peers > 1 && left > 0 {
-		for timeout := time.After(left); timeout != nil && len(batch) < first.peers; {
+	w.mu.Lock()
+	held, claimed := min(len(w.held), batchSize), w.claimed
+	w.mu.Unlock()
+	batch := append(make([]*task, 0, held), first)
+	if left := quick - time.Since(claimed); held > 1 && left > 0 {
+		for timeout := time.After(left); timeout != nil && len(batch) < held; {
 			select {
 			case t := <-w.succeeded:
 				batch = append(batch, t)

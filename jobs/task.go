@@ -15,11 +15,10 @@ import (
 // A task is one attempt at a job.
 type task struct {
 	job
-	claim   claim
-	claimed time.Time
-	peers   int // how many jobs its claim took, itself included
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
+	claim  claim
+	peers  int // how many jobs its claim took, itself included
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 
 	mu       sync.Mutex
 	writes   []tyke.Op
@@ -63,9 +62,9 @@ var errCrowded = errors.New("another job has the worker to itself")
 func (w *worker) start(jobs []job, token float64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := time.Now()
+	w.claimed = time.Now()
 	for _, j := range jobs {
-		t := &task{job: j, claim: claim{Member: j.id, Score: token}, claimed: now, peers: len(jobs)}
+		t := &task{job: j, claim: claim{Member: j.id, Score: token}, peers: len(jobs)}
 		t.ctx, t.cancel = context.WithCancelCause(context.WithValue(w.values, taskKey{}, t))
 		w.held[t.claim] = t
 		w.tokens[token]++

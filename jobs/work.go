@@ -120,6 +120,7 @@ type worker struct {
 	tokens    map[float64]int // how many of those have each
 	settled   int             // rises when held shrinks
 	suspect   *task           // has the worker to itself, or waits for that
+	claimed   time.Time       // when the latest claim's jobs started
 	graceOver bool
 	changed   chan struct{} // see announce
 }
