@@ -73,7 +73,7 @@ func (s *search) snapshot(ctx context.Context, r tyke.Reader, from position, siz
 func (s *search) firstLook(ctx context.Context, r tyke.Reader, from position, size int) (w window, done bool, err error) {
 	if !s.countable() || len(s.scans)*s.partitions.Len() > 1 || s.needs[0] == creation || s.ttl > 0 {
 		w, err = s.window(ctx, r, from, size, 0, nil)
-		return w, len(w.hits) == 0, err
+		return w, len(w.hits) == 0 || s.readHolder(ctx, r, w.hits), err
 	}
 	site, scan := s.site(0), s.scans[0]
 	members, err := s.members(site, scan, from, size).Do(ctx, r)
@@ -101,6 +101,20 @@ func (s *search) firstLook(ctx context.Context, r tyke.Reader, from position, si
 		h.doc, h.proven = doc, true
 	}
 	return w, true, nil
+}
+
+// readHolder reads the document behind one key of a unique index. If that has the key
+// still, no other has, so the index need not be read again.
+func (s *search) readHolder(ctx context.Context, r tyke.Reader, hits []hit) (proven bool) {
+	if len(hits) > 1 || len(s.scans) > 1 || !s.plain() || !s.needs[0].unique {
+		return false
+	}
+	h := &hits[0]
+	doc, _ := s.records.peek(s.siteOf(h.id), h.id).Do(ctx, r) // the next look meets any error again
+	if doc != nil && h.key != "" && s.needs[0].gives(doc, h.key, nil) {
+		h.doc, h.proven = doc, true
+	}
+	return h.proven
 }
 
 func (s *search) appendHits(hits []hit, in scan, members []string) []hit {
