@@ -48,20 +48,28 @@ func (c *claim) acquire(ctx context.Context, wait bool) (err error) {
 	if !wait {
 		return c.tryHarder(ctx)
 	}
-	for c.leads == nil {
-		if !queues.await(ctx, c) {
-			return c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
-		}
-		if c.leads == nil { // invited
-			_, err = c.attempt(ctx, tyke.Atomic(c.vacant(), c.grant()))
-		}
-		if c.granted || err != nil {
-			return err
-		}
+	if err = c.awaitTurn(ctx); c.granted || err != nil {
+		return err
 	}
 	err = tyke.Await(ctx, c.db, func(ctx context.Context) (bool, time.Duration, error) { return c.look(ctx, true) }, c.entries)
 	if _, named := errors.AsType[*tyke.Error](err); err != nil && !named {
 		return c.blame(err)
+	}
+	return err
+}
+
+// awaitTurn waits behind the other claims of its DB, until c has the turn or the lock.
+func (c *claim) awaitTurn(ctx context.Context) (err error) {
+	for explained := 0; c.leads == nil && !c.granted && err == nil; {
+		switch {
+		case c.lostReplies > explained: // the claim that has the turn may be waiting for this one's entry
+			explained = c.lostReplies
+			_, _, err = c.look(ctx, false)
+		case !queues.await(ctx, c):
+			err = c.blame(cmp.Or(ctx.Err(), tyke.ErrClosed))
+		case c.leads == nil: // invited
+			_, err = c.attempt(ctx, tyke.Atomic(c.vacant(), c.grant()))
+		}
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tyke-kv/tyke"
+	"github.com/tyke-kv/tyke/internal/driver"
 	"github.com/tyke-kv/tyke/internal/testbackend"
 	"github.com/tyke-kv/tyke/internal/testserver"
 	"github.com/tyke-kv/tyke/locks"
@@ -103,6 +104,38 @@ func TestSharersAreAdmittedTogether(t *testing.T) {
 		wantErr(t, "Release", writer.Release(ctx), nil)
 		if all.Wait(); time.Since(start) > 10*roundTrip {
 			t.Errorf("%d readers took %d round trips", readers, time.Since(start)/roundTrip)
+		}
+	})
+}
+
+// lossy loses the reply to the first step, once meanwhile has run.
+type lossy struct {
+	driver.Driver
+	lost      atomic.Bool
+	meanwhile func()
+}
+
+func (d *lossy) Do(ctx context.Context, steps []*driver.Step) error {
+	if err := d.Driver.Do(ctx, steps); err != nil || d.lost.Swap(true) {
+		return err
+	}
+	d.meanwhile()
+	return driver.ErrOutcomeUnknown
+}
+
+func TestAReaderWhoseReplyIsLostDoesNotQueueBehindAWriter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, start, d := t.Context(), time.Now(), new(lossy)
+		db := must(tyke.Open(driver.Intercept(ctx, func(inner driver.Driver) driver.Driver { d.Driver = inner; return d }), "mem:"))
+		defer db.Close()
+		var writer sync.WaitGroup
+		d.meanwhile = func() {
+			writer.Go(func() { wantErr(t, "the writer's Release", must(rw.Acquire(ctx, db)).Release(ctx), nil) })
+			synctest.Wait()
+		}
+		wantErr(t, "the reader's Release", must(rw.AcquireRead(ctx, db)).Release(ctx), nil)
+		if writer.Wait(); time.Since(start) > 5*time.Second {
+			t.Errorf("each waited for the other, for %v", time.Since(start))
 		}
 	})
 }
