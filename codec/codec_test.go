@@ -347,3 +347,57 @@ func TestTheMachinesZoneDoesNotShow(t *testing.T) {
 		}
 	}
 }
+
+// A thread links its replies to itself as it is read.
+type thread struct {
+	At      time.Time
+	Replies []*thread
+	Parent  *thread `json:"-"`
+}
+
+func (p *thread) UnmarshalJSON(data []byte) error {
+	type plain thread
+	err := json.Unmarshal(data, (*plain)(p))
+	for _, reply := range p.Replies {
+		reply.Parent = p
+	}
+	return err
+}
+
+func TestAFieldThatJSONSkipsMayLeadBack(t *testing.T) {
+	c := must(codec.For[thread]())
+	got := must(c.Decode(must(c.Encode(thread{At: noon, Replies: []*thread{{At: noon}}}))))
+	if got.Replies[0].Parent == nil {
+		t.Error("the reply lost its parent")
+	}
+}
+
+// A zoned is a time whose JSON names its zone.
+type zoned struct{ time.Time }
+
+var zonesByName = map[string]*time.Location{"Local": time.Local, "GMT": time.FixedZone("GMT", 0)}
+
+func (z zoned) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]int64{z.Location().String(): z.Unix()})
+}
+
+func (z *zoned) UnmarshalJSON(data []byte) error {
+	var seconds map[string]int64
+	err := json.Unmarshal(data, &seconds)
+	for name, n := range seconds {
+		z.Time = time.Unix(n, 0).In(zonesByName[name])
+	}
+	return err
+}
+
+func TestATimeWithItsOwnJSONKeepsItsZone(t *testing.T) {
+	c := must(codec.For[[]zoned]())
+	for name, zone := range zonesByName {
+		text, err := c.Encode([]zoned{{noon.In(zone)}})
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := must(c.Decode(text))[0].Location(); got != zone {
+			t.Errorf("%s reads as %v", name, got)
+		}
+	}
+}

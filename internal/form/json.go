@@ -26,13 +26,13 @@ type jsonForm struct {
 }
 
 func newJSON(t reflect.Type, canonical bool) (Form, error) {
-	s := survey{canonical: canonical, open: map[reflect.Type]bool{}, marshalers: map[reflect.Type]bool{}}
+	s := survey{canonical: canonical, open: map[reflect.Type]bool{}, marshalers: map[reflect.Type]bool{}, fields: map[reflect.Type][]int{}}
 	if err := s.visit(t); err != nil {
 		return nil, err
 	}
 	f := jsonForm{typ: t, canonical: canonical, risky: s.risky || s.unbounded, unbounded: s.unbounded}
 	if s.times {
-		f.zones = &zones{s.marshalers}
+		f.zones = &zones{s.marshalers, s.fields}
 	}
 	return f, nil
 }

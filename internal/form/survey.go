@@ -10,11 +10,12 @@ import (
 // A survey finds out whether JSON can hold a type.
 type survey struct {
 	canonical  bool
-	risky      bool                  // it holds only some of the values
-	unbounded  bool                  // its values can nest to any depth
-	open       map[reflect.Type]bool // the types met; true while inside one
-	marshalers map[reflect.Type]bool // those that convert themselves; true for times
-	times      bool                  // any of them is one
+	risky      bool                   // it holds only some of the values
+	unbounded  bool                   // its values can nest to any depth
+	open       map[reflect.Type]bool  // the types met; true while inside one
+	marshalers map[reflect.Type]bool  // those that convert themselves; true for plain times
+	fields     map[reflect.Type][]int // of each other struct, those that JSON has
+	times      bool                   // it holds a plain time
 }
 
 func (s *survey) visit(t reflect.Type) error {
@@ -30,7 +31,7 @@ func (s *survey) visit(t reflect.Type) error {
 			s.risky = true
 		}
 		if m.on(t) {
-			s.marshalers[t] = IsTime(t)
+			s.marshalers[t] = plainTime(t)
 			s.times = s.times || s.marshalers[t]
 			return m.borrowed(t)
 		}
@@ -94,6 +95,7 @@ func (s *survey) visitFields(t reflect.Type) error {
 			}
 			continue
 		}
+		s.fields[t] = append(s.fields[t], f.Index[0])
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct) {
 			return fmt.Errorf("%v has the unexported field %s, which would be lost", t, f.Name)
