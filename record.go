@@ -106,7 +106,8 @@ func (r Record[T]) Take() Command[T] { return take(r.place, r.Get()) }
 // nil pointer to a struct, it is a transaction that first reads what is stored.
 //
 // An element of a slice is known only by its value, so changing one that has such
-// fields is [ErrInvalid]. Adding, removing and reordering elements keeps them.
+// fields is [ErrInvalid], and so is removing it while adding another. Otherwise
+// adding, removing and reordering elements keeps them.
 func (r Record[T]) Save(v T) Action {
 	if r.plan == nil {
 		return refusal(r.place)

@@ -84,7 +84,7 @@ func (f jsonForm) keep(stored, wanted string) (string, error) {
 	for i, text := range []string{stored, known, wanted} {
 		trees[i], _ = parseTree(text) // each has been read or written already
 	}
-	if err := merge(trees[0], trees[1], trees[2]); err != nil {
+	if err := f.node.merge(trees[0], trees[1], trees[2]); err != nil {
 		return "", err
 	}
 	return form.Marshal(trees[2])
@@ -100,33 +100,46 @@ func (f jsonForm) known(stored string) (text string, readable bool) {
 	return text, err == nil
 }
 
-// merge adds to wanted what stored has beyond known.
-func merge(stored, known, wanted any) (err error) {
-	switch stored := stored.(type) {
-	case map[string]any:
-		known, wasObject := known.(map[string]any)
-		if wanted, ok := wanted.(map[string]any); ok && wasObject {
-			err = mergeObject(stored, known, wanted)
-		}
-	case []any:
-		known, _ := known.([]any)
-		if wanted, ok := wanted.([]any); ok && len(known) == len(stored) {
-			err = mergeList(stored, known, wanted)
-		}
+// merge adds to wanted what the structs in stored have beyond their types.
+func (n *node) merge(stored, known, wanted any) error {
+	if stored == nil || known == nil || wanted == nil {
+		return nil
 	}
-	return err
+	switch c := n.converter.(type) {
+	case pointer:
+		return c.elem.merge(stored, known, wanted)
+	case *dynamic:
+		_, stored, _ := typeOf(stored) // perhaps by another name of its type
+		was, known, _ := typeOf(known)
+		if name, wanted, _ := typeOf(wanted); name == was {
+			return c.byName[name].merge(stored, known, wanted)
+		}
+	case object:
+		return mergeObject(stored, known, wanted, func(name string) *node { return c[name].node })
+	case dictionary:
+		if _, inBase64 := stored.([]any); inBase64 {
+			return mergeList(stored, known, wanted)
+		}
+		return mergeObject(stored, known, wanted, func(string) *node { return c.elem })
+	case list:
+		return mergeList(stored, known, wanted)
+	}
+	return nil
 }
 
-func mergeObject(stored, known, wanted map[string]any) error {
+// mergeObject is given the node for each name, which is nil if the type lacks it.
+func mergeObject(storedTree, knownTree, wantedTree any, nodeOf func(name string) *node) error {
+	stored, _ := storedTree.(map[string]any)
+	known, _ := knownTree.(map[string]any)
+	wanted, ok := wantedTree.(map[string]any)
+	if !ok {
+		return nil
+	}
 	for name, item := range stored {
-		before, isKnown := known[name]
-		switch after, isWanted := wanted[name]; {
-		case isKnown && isWanted:
-			if err := merge(item, before, after); err != nil {
-				return err
-			}
-		case !isKnown && !isWanted:
+		if n := nodeOf(name); n == nil {
 			wanted[name] = item
+		} else if err := n.merge(item, known[name], wanted[name]); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -134,7 +147,13 @@ func mergeObject(stored, known, wanted map[string]any) error {
 
 // mergeList recognizes the elements that have not changed, wherever they are now.
 // Others have no identity: one that goes while another comes may have been edited.
-func mergeList(stored, known, wanted []any) error {
+func mergeList(storedTree, knownTree, wantedTree any) error {
+	stored, _ := storedTree.([]any)
+	known, _ := knownTree.([]any)
+	wanted, _ := wantedTree.([]any)
+	if len(known) != len(stored) {
+		return nil
+	}
 	unmatched := map[string][]int{} // indexes, by the known text
 	for i, item := range known {
 		text, _ := form.Marshal(item)
