@@ -25,6 +25,7 @@ type mode uint8
 const (
 	inserting mode = iota
 	saving
+	replacing
 	updating
 )
 
@@ -92,10 +93,15 @@ func (c Collection[ID, T]) write(ctx context.Context, r tyke.Reader, b batch[ID,
 	writes, err := c.scope.reindex(ctx, r, moves)
 	var expiring []string
 	for i := range subjects {
-		if s := &subjects[i]; s.draft != nil {
+		switch s := &subjects[i]; {
+		case s.draft == nil:
+			if writes = append(writes, s.record.Set(docs[i])); c.def.ttl > 0 {
+				writes, expiring = append(writes, c.scope.expiring(s.id, c.def.ttl)), append(expiring, s.id)
+			}
+		case b.mode == replacing:
+			writes = append(writes, s.record.Set(docs[i], tyke.KeepTTL()))
+		default:
 			writes = append(writes, s.record.Patch(s.draft.Before, docs[i]))
-		} else if writes = append(writes, s.record.Set(docs[i])); c.def.ttl > 0 {
-			writes, expiring = append(writes, c.scope.expiring(s.id, c.def.ttl)), append(expiring, s.id)
 		}
 	}
 	c.scope.tidy(ctx, r, expiring)

@@ -135,3 +135,26 @@ func ExampleDefinePer() {
 	fmt.Println(staff("acme").Key(u.ID), visitors.Key(1), err)
 	// Output: app:{staff:acme}:1 app:{visitors:7}:1 <nil>
 }
+
+func ExampleCollection_Replace() {
+	ctx, db := open()
+	defer db.Close()
+	ada, err := Users.Create(User{Email: "ada@example.org"}).Do(ctx, db)
+	check(err)
+
+	for u, err := range Users.Scan(ctx, db, documents.Any[User]()) {
+		check(err)
+		check(tyke.Transact(func(ctx context.Context, r tyke.Reader) (tyke.Op, error) {
+			latest, err := tyke.Optional(Users.Get(u.ID)).Do(ctx, r)
+			if latest == nil {
+				return nil, err
+			}
+			return Users.Replace(*latest), err
+		}).Do(ctx, db))
+	}
+
+	ada, err = Users.Get(ada.ID).Do(ctx, db)
+	check(err)
+	fmt.Println(ada.Email)
+	// Output: ada@example.org
+}

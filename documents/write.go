@@ -37,11 +37,19 @@ func (c Collection[ID, T]) Insert(doc T) tyke.Command[T] {
 }
 
 // Save stores doc under its id, whether that is in use or not, and returns it as
-// stored. It keeps the deadline, and the stored fields that T lacks.
+// stored. It keeps the deadline, and the stored fields that T lacks. As with
+// [tyke.Record.Save], changing a slice's element that has such fields is
+// [tyke.ErrInvalid]; see [Collection.Replace].
 func (c Collection[ID, T]) Save(doc T) tyke.Command[T] { return c.single(c.putting(saving, []T{doc})) }
 
+// Replace is Save, but removes the stored fields that T lacks. Use it to drop a
+// field for good, once no program needs that.
+func (c Collection[ID, T]) Replace(doc T) tyke.Command[T] {
+	return c.single(c.putting(replacing, []T{doc}))
+}
+
 // Update lets change alter a document, but not its id, and returns the result. It
-// keeps the deadline, and the stored fields that T lacks. A missing document is
+// keeps what Save keeps, and refuses what that refuses. A missing document is
 // [tyke.ErrNotFound], which stops the step. change may run more than once.
 //
 // It takes two round trips, and one more for a new unique key.
@@ -68,7 +76,8 @@ func (c Collection[ID, T]) Delete(id ID) tyke.Command[bool] {
 }
 
 // CreateMany is Create for several documents. Like the other bulk writes, it is one
-// step, in as many round trips as a single write.
+// step, in as many round trips as a single write. They take one more for each stored
+// document in which they change structs inside a slice or a map.
 func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
 	docs = slices.Clone(docs)
 	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.create(ctx, r, docs) })
