@@ -1,6 +1,7 @@
 package objects_test
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"math"
@@ -236,4 +237,28 @@ func TestAProgramThatMayOnlyReadNeedNotAnnounceItsTTL(t *testing.T) {
 	f, v := newFixture(t, data), visits(objects.SlidingTTL(time.Minute)).At("v")
 	equal(f, get(f, v.Exists()), true)
 	equal(f, v.Page.Set("/").Do(f.ctx, f.db) != nil, true)
+}
+
+type afterEach func()
+
+func (f afterEach) Trace(context.Context, tyke.Event) { f() }
+
+func TestASweepSparesAnObjectThatIsInsertedMeanwhile(t *testing.T) {
+	t.Parallel()
+	before, after := visits(objects.Expirable()), visits()
+	for moment := range 6 {
+		var f fixture
+		insert, stepsLeft := sync.OnceFunc(func() { f.do(after.Insert("v", nil)) }), math.MaxInt
+		f = newFixture(t, testbackend.MemorySlots.New(t), tyke.Trace(afterEach(func() {
+			if stepsLeft--; stepsLeft == 0 {
+				insert()
+			}
+		})))
+		f.do(before.Insert("v", nil), before.At("v").ExpireAt(time.Unix(1, 0)))
+		stepsLeft = moment + 1
+		get(f, before.Len())
+		stepsLeft = math.MaxInt
+		insert()
+		lists(f, after, "v")
+	}
 }

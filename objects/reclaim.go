@@ -129,7 +129,7 @@ func (c catalog) retime(s shelf, st status, h horizon) tyke.Op {
 // sweep settles some of the entries that are due, and reports whether there may
 // be more. It is no transaction, since writes that renew a sliding TTL would keep
 // failing one. All that can make its findings wrong also changes an entry's time,
-// or the horizon. A shelf that needs one gets fallback.
+// the horizon, or whether the object exists. A shelf without a horizon gets fallback.
 func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Bound, fallback horizon) (more bool, err error) {
 	var due []tyke.Scored[string]
 	var stored horizon
@@ -138,14 +138,13 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 		return false, err
 	}
 	var now time.Time
-	exists, left := make([]bool, len(due)), make([]time.Duration, len(due))
+	marks, exists, left := make([]tyke.Value[bool], len(due)), make([]bool, len(due)), make([]time.Duration, len(due))
 	reads := []tyke.Op{tyke.Now(s).Into(&now)}
 	for i, d := range due {
-		mark, err := c.mark(d.Member)
-		if err != nil {
+		if marks[i], err = c.mark(d.Member); err != nil {
 			return false, err
 		}
-		reads = append(reads, mark.Exists().Into(&exists[i]), mark.TTL().Or(0).Into(&left[i]))
+		reads = append(reads, marks[i].Exists().Into(&exists[i]), marks[i].TTL().Or(0).Into(&left[i]))
 	}
 	if err := partition.Aside(ctx, r, tyke.Atomic(reads...)); err != nil {
 		return false, err
@@ -158,7 +157,7 @@ func (c catalog) sweep(ctx context.Context, r tyke.Reader, s shelf, by tyke.Boun
 		if ops = append(ops, s.Due.MustScore(d.Member, d.Score)); exists[i] {
 			later = append(later, tyke.Scored[string]{Member: d.Member, Score: nextLook(now, min(left[i], h.duration()))})
 		} else {
-			gone = append(gone, d.Member)
+			gone, ops = append(gone, d.Member), append(ops, marks[i].MustNotExist()) // a program without expiry inserts no time
 		}
 	}
 	if len(later) > 0 {
