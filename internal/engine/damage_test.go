@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -72,5 +73,36 @@ func (p *probe) plant(key, value string) {
 	batch := store.Batch{Writes: []store.Write{{Key: key, Value: value}}}
 	if err := p.Store.Update(p.t.Context(), nil, func(store.Tx) (store.Batch, error) { return batch, nil }); err != nil {
 		p.t.Fatal(err)
+	}
+}
+
+func TestADamagedPageThatIsReadAheadHarmsNoStep(t *testing.T) {
+	for _, kind := range []store.Kind{store.Local, store.Remote} {
+		p := newProbe(t, kind, nil)
+		c := open(t, p)
+		c.fill(1000)
+		rows := p.rows()
+		first, _ := search(rows, pagesOf("list", 0))
+		page := rows[first+3]
+		body, _ := unseal(page)
+		lost, _ := unpack(body, nil)
+		from, to := indexOf(lost[0].Key), indexOf(lost[len(lost)-1].Key)
+		c.must(p.Update(t.Context(), nil, func(store.Tx) (store.Batch, error) {
+			return store.Batch{Writes: []store.Write{{Key: page.Key, Value: page.Value + "x"}}}, nil
+		}))
+
+		for _, i := range []int64{0, from - 1, to + 1, 999} {
+			equal(t, "an element of another page", c.do(command{Op: driver.LRange, Key: "list", N: i, M: i}).List[0], nth(int(i)))
+		}
+		for _, needy := range []command{
+			{Op: driver.LRange, N: from, M: from}, {Op: driver.LRange, N: to, M: to}, {Op: driver.LRange, M: -1},
+			{Op: driver.LPop, N: 1000 - to}, {Op: driver.LTrim, N: from + 1, M: -1},
+		} {
+			needy.Key = "list"
+			if err := c.try(t.Context(), needy); !errors.Is(err, store.ErrCorrupt) {
+				t.Errorf("%v of the damaged page: got %v", needy.Op, err)
+			}
+		}
+		c.do(command{Op: driver.LRem, Key: "list", N: 1, Value: nth(int(from - 1))})
 	}
 }

@@ -26,6 +26,7 @@ type page struct {
 	fence, end string
 	body       string // empty for the room before a tag's first fence
 	widened    bool   // the end is past the last row
+	damaged    bool   // which is an error only once it is used, since it may have been read ahead
 }
 
 // walk yields the rows in ascending order.
@@ -102,13 +103,14 @@ func (e *entry) spill(body string) {
 	}
 }
 
-func (c *cache) add(fence, end, body string) {
+func (c *cache) add(fence, end, body string) *page {
 	if p, ok := c.pages.Get(fence); ok {
 		p.end = max(p.end, end)
-		return
+		return p
 	}
 	c.recent = &page{fence: fence, end: end, body: body}
 	c.pages.Set(fence, c.recent)
+	return c.recent
 }
 
 // before returns the last page with a fence before end, or nil.
@@ -171,12 +173,11 @@ func (e *entry) learn(answer *store.Span) {
 		slices.Reverse(rows)
 	}
 	for _, row := range rows {
-		body, ok := unseal(row)
-		if !ok {
-			e.txn.fail(corrupt(e.name))
-			return
+		if body, ok := unseal(row); ok {
+			c.add(fence(row), hi, body)
+		} else {
+			c.add(fence(row), hi, "").damaged = true
 		}
-		c.add(fence(row), hi, body)
 		hi = fence(row)
 	}
 	if lo >= hi {
@@ -193,9 +194,18 @@ func (e *entry) learn(answer *store.Span) {
 // transaction fails.
 func (e *entry) pageOf(key string) *page {
 	if p := e.cached().holding(key); p != nil {
-		return p
+		return e.sound(p)
 	}
-	return e.readPage(span{lo: key})
+	return e.sound(e.readPage(span{lo: key}))
+}
+
+// sound returns p, unless it is missing or damaged, which fails the transaction.
+func (e *entry) sound(p *page) *page {
+	if p == nil || p.damaged {
+		e.txn.fail(corrupt(e.name))
+		return nil
+	}
+	return p
 }
 
 // readPage reads the page at which a scan starts, and others that it may need.
@@ -204,11 +214,7 @@ func (e *entry) readPage(s span) *page {
 	t.forgetWishes()
 	e.wishSpan(s)
 	t.readWishes()
-	p := e.cache.start(s)
-	if p == nil {
-		t.fail(corrupt(e.name))
-	}
-	return p
+	return e.cache.start(s)
 }
 
 // scanShort yields rows as the pages have them. Its reads grow, so that it
@@ -220,7 +226,7 @@ func (e *entry) scanShort(s span, yield func(store.Row) bool) (more bool) {
 			p = e.readPage(s)
 			s.expect = min(4*max(s.expect, pageRows/2), allRows)
 		}
-		if p == nil || !p.scan(s, yield) {
+		if e.sound(p) == nil || !p.scan(s, yield) {
 			return false
 		}
 		switch {
