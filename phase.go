@@ -160,7 +160,7 @@ func (p *phase) send(s *step) (repeated []driver.Reply) {
 }
 
 // answer settles a step without the server if it can: it refuses it, or finds
-// every reply in the owner's earlier writes and in what its rivals committed.
+// every reply in the owner's earlier reads and writes, and in what its rivals committed.
 func (p *phase) answer(s *step) (settled bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -171,6 +171,7 @@ func (p *phase) answer(s *step) (settled bool) {
 	}
 	s.ready()
 	settled = true
+	recalled, sameServer := 0, owner.route == s.route && !owner.scattered
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
 		if cmd.Flags &^= driver.Quiet | driver.Cached; owner.cachedPhases {
@@ -183,6 +184,8 @@ func (p *phase) answer(s *step) (settled bool) {
 		case cmd.Op.Form() == driver.Page:
 			s.err = errReadPhase
 			return true
+		case verdict == ledger.Untouched && settled && sameServer && owner.recall(cmd, &s.Replies[i]):
+			recalled++
 		case verdict == ledger.Untouched && settled:
 			settled = owner.inherited(cmd, &s.Replies[i])
 		}
@@ -192,8 +195,10 @@ func (p *phase) answer(s *step) (settled bool) {
 		s.Replies = s.Replies[:0]
 		return false
 	}
-	owner.views += 2 // never seen on the server, so not valid even alone
-	p.remember(s)
+	if recalled < len(s.Commands) {
+		owner.views += 2 // never seen on the server, so not valid even alone
+		p.remember(s)
+	}
 	return true
 }
 

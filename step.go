@@ -63,6 +63,7 @@ type attempt struct {
 	stale bool  // they are known not to hold
 
 	scattered bool // they span instances, so they cannot be checked
+	recollection
 }
 
 // oversized reports whether a step has much more room than it has used. Such a one

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tyke-kv/tyke"
 	"github.com/tyke-kv/tyke/documents"
+	"github.com/tyke-kv/tyke/internal/driver"
 )
 
 type (
@@ -62,4 +63,32 @@ func TestAFieldCanBeDroppedFromASlicesElements(t *testing.T) {
 		s.ok(err)
 		s.equal(report.Problems, 0)
 	})
+}
+
+// A meter counts round trips.
+type meter struct {
+	driver.Driver
+	trips int
+}
+
+func (m *meter) Do(ctx context.Context, steps []*driver.Step) error {
+	m.trips++
+	return m.Driver.Do(ctx, steps)
+}
+
+func TestKeepingNestedFieldsTakesNoMoreRoundTrips(t *testing.T) {
+	m := new(meter)
+	db, err := tyke.Open(driver.Intercept(t.Context(), func(d driver.Driver) driver.Driver { m.Driver = d; return m }), "mem:")
+	s, before, after := session{t, db}, orders[wideLine](), orders[line]()
+	s.ok(err)
+	defer db.Close()
+	ids := []int{1, 2, 3, 4, 5}
+	for _, id := range ids {
+		s.do(before.Insert(order[wideLine]{ID: id, Lines: []wideLine{{"hat", "red"}}}))
+	}
+	s.do(after.Update(1, func(o *order[line]) error { o.Note = "first"; return nil }))
+	m.trips = 0
+	s.do(after.UpdateMany(ids, func(o *order[line]) error { o.Lines = append(o.Lines, line{"tie"}); return nil }))
+	s.equal(m.trips, 2)
+	s.equal(ask(s, before.Get(5)).Lines, []wideLine{{"hat", "red"}, {"tie", ""}})
 }

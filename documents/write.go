@@ -76,8 +76,7 @@ func (c Collection[ID, T]) Delete(id ID) tyke.Command[bool] {
 }
 
 // CreateMany is Create for several documents. Like the other bulk writes, it is one
-// step, in as many round trips as a single write. They take one more for each stored
-// document in which they change structs inside a slice or a map.
+// step, in as many round trips as a single write.
 func (c Collection[ID, T]) CreateMany(docs []T) tyke.Command[[]T] {
 	docs = slices.Clone(docs)
 	return tyke.Compute(func(ctx context.Context, r tyke.Reader) ([]T, tyke.Op, error) { return c.create(ctx, r, docs) })
