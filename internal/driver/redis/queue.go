@@ -147,10 +147,21 @@ func (q *queue) send(crowded bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.boarding = false; len(q.waiting) > 0 && !q.boarding; {
-		q.fly()
+		if q.fly(); q.crowded && !q.boarding && !q.wellFilled() { // so are those that it has just woken
+			q.boarding = true
+			q.mu.Unlock()
+			runtime.Gosched()
+			q.mu.Lock()
+			q.boarding = false
+		}
 	}
 	q.flying--
 	q.parked++
+}
+
+// wellFilled reports whether the first waiting flight has its share of the calls.
+func (q *queue) wellFilled() bool {
+	return len(q.waiting) > 1 || len(q.waiting) == 1 && len(q.waiting[0].calls) >= q.underWay/q.width()
 }
 
 // fly sends the first waiting flight. It gives up q.mu meanwhile.
