@@ -3,7 +3,7 @@ module github.com/tyke-kv/tyke/tykeotel
 go 1.26.0
 
 require (
-	github.com/tyke-kv/tyke v0.0.0-20270104105337-7de791d80196
+	github.com/tyke-kv/tyke v0.0.0-20270104153432-ef9d22585f21
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
