@@ -50,6 +50,9 @@ func TestTheVersionsOfRemovedDocumentsTakeBoundedRoom(t *testing.T) {
 }
 
 func TestAFullServerLetsVersionedDocumentsGo(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no maxmemory")
+	}
 	t.Parallel()
 	server := testserver.NewRedis(t, testserver.RedisOptions{})
 	db, err := tyke.Open(t.Context(), server.URL())

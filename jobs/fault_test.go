@@ -225,6 +225,9 @@ func TestWaitersAreWokenAndDoNotSpin(t *testing.T) {
 }
 
 func TestFullServerIsDrained(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no maxmemory")
+	}
 	t.Parallel()
 	server := testserver.NewRedis(t, testserver.RedisOptions{})
 	f := newFixture(t, testbackend.Backend{URL: func(testing.TB) string { return server.URL() }}.New(t))

@@ -68,6 +68,9 @@ func TestUnreachableIsNotHeld(t *testing.T) {
 }
 
 func TestWaitersDoNotSpin(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no client tracking, so waiters poll")
+	}
 	ctx := t.Context()
 	proxy, far, near := proxied(t)
 	lease := must(mutex.Acquire(ctx, near))
@@ -244,6 +247,9 @@ func TestHotLockDoesNotStarveAnotherProcess(t *testing.T) {
 }
 
 func TestLeaseOutlastsAFullServer(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no maxmemory")
+	}
 	ctx, server := t.Context(), testserver.NewRedis(t, testserver.RedisOptions{})
 	db := must(tyke.Open(ctx, server.URL()))
 	defer db.Close()

@@ -225,6 +225,9 @@ func TestASlidingTTLCanBeForgotten(t *testing.T) {
 }
 
 func TestAProgramThatMayOnlyReadNeedNotAnnounceItsTTL(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks has no ACL")
+	}
 	t.Parallel()
 	server := testserver.NewRedis(t, testserver.RedisOptions{})
 	data := testbackend.Redis.New(t)

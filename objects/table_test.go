@@ -273,6 +273,9 @@ func TestAnotherNumberOfPartitionsIsRefused(t *testing.T) {
 }
 
 func TestRoundTrips(t *testing.T) {
+	if testserver.IsKvrocks() {
+		t.Skip("Kvrocks cannot reset its statistics")
+	}
 	t.Parallel()
 	data := testbackend.Redis.New(t)
 	proxy := testserver.NewProxy(t, testserver.SharedRedis(t).Addr)
