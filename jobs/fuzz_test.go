@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"math"
 	"strings"
 	"testing"
 )
@@ -19,6 +20,25 @@ func FuzzRecord(f *testing.F) {
 		}
 		if r.pause(r.Failures) < 0 && r.MinBackoff >= 0 && r.MaxBackoff >= 0 {
 			t.Fatalf("%q gave a negative pause", text)
+		}
+	})
+}
+
+// A cursor that opens names one position, and only in its own state.
+func FuzzCursor(f *testing.F) {
+	for _, seed := range []string{"", "ready", "ready__", "ready_7ff8000000000001_x", cursorAt(Ready, position{Member: newID(), Score: parked})} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, cursor string) {
+		p, ok := openCursor(Ready, cursor)
+		if !ok || cursor == "" {
+			return
+		}
+		if again := cursorAt(Ready, p); again != cursor || math.IsNaN(p.Score) {
+			t.Fatalf("%q opened as %v, whose cursor is %q", cursor, p, again)
+		}
+		if _, ok := openCursor(Dead, cursor); ok {
+			t.Fatalf("%q opens in another state too", cursor)
 		}
 	})
 }
