@@ -128,6 +128,9 @@ func (p *phase) read(s *step) {
 	p.remember(s)
 }
 
+// readsOnlyFrom reports whether all the step's remembered reads are of one route.
+func (s *step) readsOnlyFrom(r *route) bool { return s.route == r && !s.scattered }
+
 // maxRepeated is the most earlier reads that a View repeats with a new one. Up to
 // there, that costs no more than checking all at the end, and saves the round trip.
 const maxRepeated = 2
@@ -138,7 +141,7 @@ func (p *phase) send(s *step) (repeated []driver.Reply) {
 	own := len(s.Commands)
 	p.mu.Lock()
 	if o := p.owner; o != nil && o.viewing && len(o.reads) <= maxRepeated && !s.idle() &&
-		o.route == s.route && !s.route.sharded && !o.scattered && !o.cachedPhases {
+		o.readsOnlyFrom(s.route) && !s.route.sharded && !o.cachedPhases {
 		s.Commands = o.appendReads(s.Commands)
 	}
 	p.mu.Unlock()
@@ -171,7 +174,7 @@ func (p *phase) answer(s *step) (settled bool) {
 	}
 	s.ready()
 	settled = true
-	recalled, sameServer := 0, owner.route == s.route && !owner.scattered
+	recalled := 0
 	for i := range s.Commands {
 		cmd := &s.Commands[i]
 		if cmd.Flags &^= driver.Quiet | driver.Cached; owner.cachedPhases {
@@ -184,7 +187,7 @@ func (p *phase) answer(s *step) (settled bool) {
 		case cmd.Op.Form() == driver.Page:
 			s.err = errReadPhase
 			return true
-		case verdict == ledger.Untouched && settled && sameServer && owner.recall(cmd, &s.Replies[i]):
+		case verdict == ledger.Untouched && settled && owner.readsOnlyFrom(s.route) && owner.recall(cmd, &s.Replies[i]):
 			recalled++
 		case verdict == ledger.Untouched && settled:
 			settled = owner.inherited(cmd, &s.Replies[i])

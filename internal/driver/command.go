@@ -81,6 +81,10 @@ const (
 // Has reports whether the command has any of the flags.
 func (c *Command) Has(f Flags) bool { return c.Flags&f != 0 }
 
+// PlainSet reports whether the command stores a value whatever was there, and
+// leaves it without a deadline.
+func (c *Command) PlainSet() bool { return c.Op == Set && !c.Has(IfAbsent) && c.Expiry.Mode == Natural }
+
 // Expiry says what a write does to the deadline of its Key. It applies even if
 // the write changes nothing, and never creates a key.
 type Expiry struct {

@@ -35,7 +35,7 @@ func needsRead(step *driver.Step) bool {
 		return true
 	}
 	c := &step.Commands[0]
-	return c.Op != driver.Set || c.Has(driver.IfAbsent) || c.Expiry.Mode != driver.Natural || len(c.Value) > maxInline || nameOf(c.Key) != c.Key
+	return !c.PlainSet() || len(c.Value) > maxInline || nameOf(c.Key) != c.Key
 }
 
 // overwrite returns the steps that are not done. Of those with one key, the

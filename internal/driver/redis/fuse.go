@@ -29,7 +29,7 @@ func (p *program) addValueChecks(checks []driver.Check) (n int) {
 // addSets emits one MSET for the first commands, if several are such that it does
 // the same. It returns how many it took.
 func (p *program) addSets(commands []driver.Command) (n int) {
-	for n < min(len(commands), chunk/2) && isPlainSet(&commands[n]) && commands[n].Has(driver.Quiet) {
+	for n < min(len(commands), chunk/2) && commands[n].PlainSet() && commands[n].Has(driver.Quiet) {
 		n++
 	}
 	if n < 2 {
@@ -42,8 +42,4 @@ func (p *program) addSets(commands []driver.Command) (n int) {
 	p.fused = true
 	p.call(opApply, 0, w, nil)
 	return n
-}
-
-func isPlainSet(c *driver.Command) bool {
-	return c.Op == driver.Set && !c.Has(driver.IfAbsent) && c.Expiry.Mode == driver.Natural
 }

@@ -58,7 +58,7 @@ func (f *flight) method(s *driver.Step, careful bool) method {
 	for i := range s.Commands {
 		c := &s.Commands[i]
 		gets = gets && c.Op == driver.Get
-		sets = sets && isPlainSet(c)
+		sets = sets && c.PlainSet()
 		native = native && isNative(c) && (!careful || !vague(c)) && !overdraws(c)
 		writes = writes || changes(c)
 		alike = alike && (len(s.Commands) == 1 || failsOnlyWith(c, &s.Commands[0]))

@@ -121,9 +121,7 @@ func TestLargeStepsOnAHotKeyAllSucceed(t *testing.T) {
 // behindProxy opens a DB whose way to the server can be slowed or stalled.
 func behindProxy(t *testing.T, server *testserver.Redis) (*tyke.DB, *testserver.Proxy) {
 	t.Helper()
-	proxy, err := testserver.StartProxy(server.Addr)
-	ok(t, err)
-	t.Cleanup(proxy.Close)
+	proxy := testserver.NewProxy(t, server.Addr)
 	return open(t, proxy.URL(server.URL())), proxy
 }
 
@@ -176,9 +174,6 @@ func TestAReadThatOutlivesItsViewHarmsNoOther(t *testing.T) {
 }
 
 func TestAFutureGetsNoOthersRefusal(t *testing.T) {
-	if testserver.IsKvrocks() {
-		t.Skip("Kvrocks has no ACL")
-	}
 	t.Parallel()
 	server := testserver.NewRedis(t, withUser(testserver.RedisOptions{}))
 	db := open(t, asUser(server.URL()))
